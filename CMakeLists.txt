@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.21)
+project(tapegrad VERSION 0.1.0 DESCRIPTION "Reverse-mode autograd and transformer training on the CPU" LANGUAGES C)
+
+option(TAPEGRAD_BUILD_TOOLS "Build the tapegrad command" ${PROJECT_IS_TOP_LEVEL})
+option(TAPEGRAD_BUILD_TESTS "Build the tests, which need GoogleTest" OFF)
+option(TAPEGRAD_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_DEFAULT_SOURCE _DARWIN_C_SOURCE)
+add_compile_options(-Wall -Wextra $<$<BOOL:${TAPEGRAD_WERROR}>:-Werror>
+  "$<$<COMPILE_LANGUAGE:C>:-Wpedantic;-Wshadow;-Wconversion;-Wno-sign-conversion;-Wstrict-prototypes;-Wmissing-prototypes;-Wvla;-Wundef>")
+
+find_package(OpenMP COMPONENTS C)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
+
+include(tools/cmake/library.cmake)
+tapegrad_add_library(tapegrad "")
+tapegrad_add_library(tapegrad64 TG_FLOAT64)
+
+if(TAPEGRAD_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
+if(TAPEGRAD_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

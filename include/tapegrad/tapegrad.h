@@ -1,0 +1,20 @@
+/* All of tapegrad. */
+#ifndef TAPEGRAD_TAPEGRAD_H
+#define TAPEGRAD_TAPEGRAD_H
+
+#include <tapegrad/attention.h>
+#include <tapegrad/base.h>
+#include <tapegrad/elementwise.h>
+#include <tapegrad/layers.h>
+#include <tapegrad/nn_ops.h>
+#include <tapegrad/op.h>
+#include <tapegrad/optimizer.h>
+#include <tapegrad/params.h>
+#include <tapegrad/random.h>
+#include <tapegrad/shape.h>
+#include <tapegrad/tape.h>
+#include <tapegrad/trace.h>
+#include <tapegrad/trainer.h>
+#include <tapegrad/transformer.h>
+
+#endif

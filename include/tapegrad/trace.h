@@ -1,0 +1,17 @@
+/* Looking inside a tape. */
+#ifndef TAPEGRAD_TRACE_H
+#define TAPEGRAD_TRACE_H
+
+#include <tapegrad/tape.h>
+
+TG_BEGIN_PUBLIC
+
+/* While tracing, the tape times each op and scans what it writes, which is slow. It outlasts a reset. */
+void tg_tape_set_trace(tg_tape *tape, bool enabled);
+
+/* Names the first op of a traced pass that made a NaN or an infinity, forward or backward; NULL if none did.
+ * The text lasts until the reset. */
+const char *tg_tape_first_nonfinite(const tg_tape *tape);
+
+TG_END_PUBLIC
+#endif

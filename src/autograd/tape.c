@@ -1,0 +1,94 @@
+/* A tape's life: creation, reset, modes, errors and memory. */
+#include "autograd/tape.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tg_tape *tg_tape_new(void) {
+    tg_tape *tape = tg_allocate(1, sizeof *tape, NULL);
+    if (!tape) return NULL;
+    tape->grad_enabled = true;
+    tape->param_grads = &tape->arena;
+    tape->threads = tg_threads();
+    tg_tape_reset(tape);
+    tape->step = 0;
+    return tape;
+}
+
+void tg_tape_free(tg_tape *tape) {
+    if (!tape) return;
+    tg_arena_free(&tape->arena);
+    tg_arena_free(&tape->scratch);
+    free(tape->nodes);
+    free(tape->param_leaves);
+    free(tape);
+}
+
+void tg_tape_reset(tg_tape *tape) {
+    if (!tape) return;
+    tg_arena_reset(&tape->arena);
+    if (tape->param_leaves) memset(tape->param_leaves, 0, tape->param_leaf_capacity * sizeof(tg_node *));
+    tape->node_count = 0;
+    tape->epoch = tape->epoch == UINT32_MAX ? 1 : tape->epoch + 1;
+    tape->error.status = tape->nonfinite.status = TG_OK;
+    tape->backward_done = false;
+    tape->spare_count = 0;
+    tape->scored_targets = -1;
+    tg_tape_seed(tape, tape->seed, tape->step + 1);
+    if (!tape->kernels) tape->kernels = tg_choose_kernels(&tape->error);
+}
+
+const tg_error *tg_tape_error(const tg_tape *tape) {
+    static const tg_error no_tape = {TG_INVALID, "the tape is NULL"};
+    if (!tape) return &no_tape;
+    return tape_usable(tape) ? NULL : &tape->error;
+}
+
+tg_tensor tg_fail(tg_tape *tape, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    if (tape) tg_error_set_list(&tape->error, TG_INVALID, format, values);
+    va_end(values);
+    return failed_handle(tape);
+}
+
+bool tg_tape_grad_enabled(const tg_tape *tape) { return tape && tape->grad_enabled; }
+
+bool tg_tape_set_grad(tg_tape *tape, bool enabled) {
+    const bool previous = tg_tape_grad_enabled(tape);
+    if (tape) tape->grad_enabled = enabled;
+    return previous;
+}
+
+void tg_tape_seed(tg_tape *tape, uint64_t seed, uint64_t step) {
+    if (!tape) return;
+    tape->seed = seed;
+    tape->step = step;
+    tape->random_draws = 0;
+}
+
+tg_random tg_tape_random(tg_tape *tape) {
+    if (!tape) return tg_random_new(0, 0);
+    return tg_random_new(tg_random_new(tape->seed, tape->step).state, tape->random_draws++);
+}
+
+void *tg_tape_allocate(tg_tape *tape, size_t count, size_t item_size) {
+    return tape_usable(tape) ? tg_arena_allocate(&tape->arena, count, item_size, &tape->error) : NULL;
+}
+
+tg_node *tg_append_node(tg_tape *tape) {
+    tg_node *node = tg_tape_allocate(tape, 1, sizeof *node);
+    if (!node || !tg_reserve(&tape->nodes, &tape->node_capacity, tape->node_count + 1, sizeof(tg_node *),
+                             &tape->error))
+        return NULL;
+    *node = (tg_node){.call.tape = tape, .index = (uint32_t)tape->node_count};
+    tape->nodes[tape->node_count++] = node;
+    return node;
+}
+
+tg_node *tg_node_of(tg_tensor x, const char *user) {
+    if (!tape_usable(x.tape)) return NULL;
+    if (x.epoch == x.tape->epoch && x.index < x.tape->node_count) return x.tape->nodes[x.index];
+    tg_fail(x.tape, "%s: the tensor is from an earlier pass; tg_tape_reset has ended it", user);
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* A bump allocator. It grows by whole blocks, so nothing moves, and a reset keeps the blocks, so repeating
+ * the same requests allocates nothing. All zeros is an empty arena. */
+#ifndef TG_BASE_ARENA_H
+#define TG_BASE_ARENA_H
+
+#include "base/base.h"
+
+typedef struct tg_arena {
+    struct arena_block *first, *current;
+    size_t used;     /* bytes of the current block */
+    size_t capacity; /* bytes of all blocks */
+} tg_arena;
+
+/* Uninitialised memory aligned to a cache line, or NULL with `error` set. */
+void *tg_arena_allocate(tg_arena *arena, size_t count, size_t item_size, tg_error *error);
+
+/* Ends every allocation. */
+void tg_arena_reset(tg_arena *arena);
+
+void tg_arena_free(tg_arena *arena);
+
+#endif

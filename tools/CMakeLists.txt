@@ -1,0 +1,6 @@
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(cli_sources)
+  add_executable(tapegrad_cli ${cli_sources})
+  set_target_properties(tapegrad_cli PROPERTIES OUTPUT_NAME tapegrad RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_link_libraries(tapegrad_cli PRIVATE tapegrad::tapegrad PkgConfig::jansson PkgConfig::utf8proc m)
+endif()

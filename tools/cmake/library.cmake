@@ -1,0 +1,49 @@
+# Builds the library in one precision. Files in src/kernels/vector are compiled once per instruction set.
+
+set(tapegrad_isas baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  list(APPEND tapegrad_isas avx2 avx512)
+  set(tapegrad_flags_avx2 -mavx2 -mfma)
+  set(tapegrad_flags_avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+endif()
+
+file(GLOB_RECURSE tapegrad_engine_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
+file(GLOB tapegrad_vector_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/vector/*.c)
+list(REMOVE_ITEM tapegrad_engine_sources ${tapegrad_vector_sources})
+file(GLOB_RECURSE tapegrad_model_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/models/*.c)
+list(FILTER tapegrad_model_sources EXCLUDE REGEX "/models/(examples|exercises)/")
+
+# Compiles part of `library`, with `private_folder` as its only include path beside the public headers.
+function(tapegrad_add_part library part precision private_folder)
+  set(target ${library}_${part})
+  add_library(${target} OBJECT ${ARGN})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/${private_folder})
+  target_compile_definitions(${target} PRIVATE ${precision} TG_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${target} PRIVATE ${tapegrad_dependencies})
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+set(tapegrad_dependencies ZLIB::ZLIB PkgConfig::jansson PkgConfig::utf8proc Threads::Threads m)
+if(OpenMP_C_FOUND)
+  list(APPEND tapegrad_dependencies OpenMP::OpenMP_C)
+endif()
+
+function(tapegrad_add_library library precision)
+  add_library(${library})
+  add_library(tapegrad::${library} ALIAS ${library})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_definitions(${library} PUBLIC ${precision})
+  target_link_libraries(${library} PRIVATE ${tapegrad_dependencies})
+
+  tapegrad_add_part(${library} engine "${precision}" src ${tapegrad_engine_sources})
+  if(tapegrad_model_sources)
+    tapegrad_add_part(${library} models "${precision}" models ${tapegrad_model_sources})
+  endif()
+  foreach(isa IN LISTS tapegrad_isas)
+    tapegrad_add_part(${library} ${isa} "${precision}" src ${tapegrad_vector_sources})
+    target_compile_definitions(${library}_${isa} PRIVATE ISA=${isa})
+    # Kernels are optimised in every build type. ISO C mode would not fuse multiply-adds unasked.
+    target_compile_options(${library}_${isa} PRIVATE -O2 -ffp-contract=fast -fno-math-errno ${tapegrad_flags_${isa}})
+  endforeach()
+endfunction()
