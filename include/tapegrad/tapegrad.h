@@ -4,13 +4,17 @@
 
 #include <tapegrad/attention.h>
 #include <tapegrad/base.h>
+#include <tapegrad/create.h>
 #include <tapegrad/elementwise.h>
 #include <tapegrad/layers.h>
 #include <tapegrad/nn_ops.h>
 #include <tapegrad/op.h>
 #include <tapegrad/optimizer.h>
 #include <tapegrad/params.h>
+#include <tapegrad/print.h>
 #include <tapegrad/random.h>
+#include <tapegrad/reduce.h>
+#include <tapegrad/reshape.h>
 #include <tapegrad/shape.h>
 #include <tapegrad/tape.h>
 #include <tapegrad/trace.h>
