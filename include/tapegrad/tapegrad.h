@@ -4,6 +4,7 @@
 
 #include <tapegrad/attention.h>
 #include <tapegrad/base.h>
+#include <tapegrad/checkpoint.h>
 #include <tapegrad/create.h>
 #include <tapegrad/elementwise.h>
 #include <tapegrad/layers.h>
