@@ -1,0 +1,106 @@
+/* The life of a command: finding it, running it and reporting how it ended. */
+#include "cli.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool cli_usage_error(cli_context *cli, const char *format, ...) {
+    if (tg_failed(&cli->error)) return false;
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(cli->error.message, sizeof cli->error.message, format, values);
+    va_end(values);
+    cli->error.status = TG_INVALID;
+    cli->status = CLI_USAGE;
+    return false;
+}
+
+bool cli_may_replace(cli_context *cli, const char *path) {
+    struct stat status;
+    if (cli->force || lstat(path, &status) != 0) return !tg_failed(&cli->error);
+    return tg_error_set(&cli->error, TG_IO, "%s already exists; give --force to replace it", path);
+}
+
+static void show_commands(cli_context *cli, const cli_command *commands) {
+    const char *help = "Train small transformers on the CPU.\n\nUsage: tapegrad COMMAND [OPTIONS]\n\n";
+    for (const cli_command *command = commands; command->name; command++)
+        help = cli_format(cli, "%s  %-10s %s\n", help, command->name, command->summary);
+    help = cli_format(cli,
+                      "%s\n`tapegrad COMMAND --help` lists a command's options, and `tapegrad --version`\n"
+                      "prints the version.\n\nExample:\n  tapegrad train\n",
+                      help);
+    cli_print(cli, "%s", help);
+    cli_set(cli, "help", json_string(help));
+}
+
+static void dispatch(cli_context *cli, int argc, const cli_command *commands) {
+    const char *word = argc > 1 ? cli->argv[1] : "";
+    for (const cli_command *command = commands; command->name; command++)
+        if (strcmp(word, command->name) == 0) cli->command = command;
+    if (cli->command) {
+        cli->command->run(cli);
+        return;
+    }
+    for (int i = 1; i < argc; i++) cli->json |= strcmp(cli->argv[i], "--json") == 0;
+    if (strcmp(word, "--version") == 0) {
+        cli_print(cli, "tapegrad %s\n", tg_version());
+        cli_set(cli, "version", json_string(tg_version()));
+    } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        show_commands(cli, commands);
+    } else {
+        const char *names = "";
+        for (const cli_command *command = commands; command->name; command++)
+            names = cli_format(cli, "%s%s%s", names, *names ? ", " : "", command->name);
+        if (!*word || *word == '-') cli_usage_error(cli, "a command must come first: %s", names);
+        cli_usage_error(cli, "unknown command '%s'; the commands are %s", word, names);
+    }
+}
+
+static void print_json(cli_context *cli) {
+    if (tg_failed(&cli->error)) cli_set(cli, "error", cli_json_text(cli, cli->error.message));
+    char *text = json_dumps(cli->result, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    if (!text) tg_error_set(&cli->error, TG_NO_MEMORY, "out of memory");
+    (void)puts(text ? text : "{\"error\": \"out of memory\"}");
+    free(text);
+}
+
+/* It allocates nothing, since memory may be what ran out. */
+static void print_error(const cli_context *cli) {
+    const char *name = cli->command ? cli->command->name : "";
+    const char *space = cli->command ? " " : "";
+    (void)fprintf(stderr, "tapegrad%s%s: ", space, name);
+    cli_write_visible(stderr, cli->error.message, strlen(cli->error.message), true);
+    (void)fputc('\n', stderr);
+    if (cli->status == CLI_USAGE) (void)fprintf(stderr, "Try `tapegrad%s%s --help`.\n", space, name);
+}
+
+/* A refused write must be an error, not the end of a run that has yet to save. A closed stream must stay
+ * unwritable, not lend its number to the next file opened. */
+static void guard_streams(void) {
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0) (void)open("/dev/null", O_RDONLY);
+}
+
+int cli_run(int argc, char **argv, const cli_command *commands) {
+    guard_streams();
+    cli_context cli = {.argv = argv, .result = json_object(), .seed = 1};
+    cli.operands = (char **)tg_allocate(argc + 1, sizeof *cli.operands, &cli.error);
+    cli.given = (const char **)tg_allocate(argc + 1, sizeof *cli.given, &cli.error);
+    if (!tg_failed(&cli.error)) dispatch(&cli, argc, commands);
+
+    if (cli.json) print_json(&cli);
+    if (fflush(stdout) != 0 || ferror(stdout)) tg_error_set(&cli.error, TG_IO, "cannot write to stdout");
+    if (tg_failed(&cli.error)) print_error(&cli);
+    json_decref(cli.result);
+    cli_free_strings(&cli);
+    free((void *)cli.operands);
+    free((void *)cli.given);
+    return cli.status == 0 && tg_failed(&cli.error) ? CLI_FAILED : cli.status;
+}

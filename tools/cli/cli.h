@@ -1,0 +1,119 @@
+/* What every command shares: options, errors and output.
+ *
+ * A command is one function. It describes its options, calls cli_parse, prints with cli_print and fills
+ * cli->result. Failures go to cli->error; cli_run reports them and prints the JSON. bench.c is an example. */
+#ifndef TAPEGRAD_CLI_H
+#define TAPEGRAD_CLI_H
+
+#include <jansson.h>
+#include <stdio.h>
+#include <tapegrad/base.h>
+
+enum { CLI_FAILED = 1, CLI_USAGE = 2, CLI_SIGNALLED = 128 };
+
+typedef struct cli_context cli_context;
+
+typedef struct cli_command {
+    const char *name;
+    void (*run)(cli_context *cli);
+    const char *summary;
+} cli_command;
+
+struct cli_context {
+    char **argv;                /* the whole command line */
+    const cli_command *command; /* NULL until it is known */
+    tg_error error;             /* a failure here is exit status 1, unless `status` is set */
+    int status;
+    json_t *result; /* the object that --json prints, with "error" added on failure */
+
+    /* Set by cli_parse. */
+    bool json, force;
+    int64_t seed;
+    char **operands; /* the words that are not options */
+    int operand_count;
+    const char **given; /* names of the options on the command line */
+    int given_count;
+
+    struct cli_string *strings; /* what cli_format and its kin have returned */
+};
+
+/* Runs the command that argv[1] names, from a table that ends with {0}. Returns the exit status. */
+int cli_run(int argc, char **argv, const cli_command *commands);
+
+/* Options */
+
+/* Exactly one of the five destinations is set. What it holds before parsing is the default. */
+typedef struct cli_option {
+    const char *name;  /* "--steps" */
+    const char *value; /* how help names the value: "N", "FILE". For `choice`, the words: "chars|words". */
+    const char *help;
+    const char *fallback; /* the default in words, if the destination's value would not explain it */
+    const char *alias;    /* "-o" */
+    bool *flag;
+    int64_t *integer;
+    double *real;
+    const char **text;
+    int *choice;     /* the index of the word */
+    double min, max; /* of a number, inclusive; a `max` of 0 is no limit */
+    bool above_min;  /* `min` itself is refused */
+    bool below_max;  /* `max` itself is refused */
+} cli_option;
+
+typedef struct cli_usage {
+    const char *operands; /* "MODEL DIR"; NULL if there are none */
+    int min_operands, max_operands;
+    const char *about;              /* optional paragraph under the summary */
+    const cli_option *options;      /* ends with {0}; --json, --threads, --seed and --force are added */
+    const cli_option *more_options; /* optional: a table that commands share */
+    const char *example;            /* "tapegrad bench --width 64" */
+} cli_usage;
+
+/* Reads the command line. If it returns false (wrong usage, or help was shown), the command just returns. */
+bool cli_parse(cli_context *cli, const cli_usage *usage);
+
+/* Whether the option with this name was on the command line. */
+bool cli_given(const cli_context *cli, const char *name);
+
+/* Fails with exit status 2. Returns false. */
+bool cli_usage_error(cli_context *cli, const char *format, ...) TG_PRINTF(2);
+
+/* Whether a file may be written at `path`: nothing is there, or --force was given. Fails otherwise. */
+bool cli_may_replace(cli_context *cli, const char *path);
+
+/* Output. Returned strings last until the command ends, and are "" after a failed allocation. */
+
+/* Writes `size` bytes so that a terminal shows them and obeys none: control characters, marks that reorder
+ * text and bytes that are not UTF-8 become \x1b, \u202e and so on. `keep_layout` spares newlines and tabs. */
+void cli_write_visible(FILE *stream, const char *text, size_t size, bool keep_layout);
+
+/* A result: printf to stdout through cli_write_visible. It does nothing under --json. */
+void cli_print(cli_context *cli, const char *format, ...) TG_PRINTF(2);
+
+/* Progress or a remark: printf to stderr through cli_write_visible. */
+void cli_note(cli_context *cli, const char *format, ...) TG_PRINTF(2);
+
+/* printf to a string. */
+const char *cli_format(cli_context *cli, const char *format, ...) TG_PRINTF(2);
+
+/* `text` on one line, as cli_write_visible shows it: a newline becomes \n. */
+const char *cli_visible(cli_context *cli, const char *text);
+
+/* `word` as a shell reads it back, quoted only if need be, for a command that is printed. */
+const char *cli_quote(cli_context *cli, const char *word);
+
+/* 1234567 as "1,234,567". */
+const char *cli_count(cli_context *cli, int64_t count);
+
+/* Sets a field of cli->result, taking the reference. NULL, as from a failed json_pack, is out of memory. */
+void cli_set(cli_context *cli, const char *key, json_t *value);
+
+/* A JSON string. If `text` is not UTF-8, as a file's name may not be, it is its cli_visible form. */
+json_t *cli_json_text(cli_context *cli, const char *text);
+
+/* A JSON number, or null if `value` is not finite. */
+json_t *cli_json_real(double value);
+
+/* Releases the strings returned so far. */
+void cli_free_strings(cli_context *cli);
+
+#endif

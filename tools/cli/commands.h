@@ -1,0 +1,16 @@
+/* The commands, one a file. main.c lists them. */
+#ifndef TAPEGRAD_CLI_COMMANDS_H
+#define TAPEGRAD_CLI_COMMANDS_H
+
+#include "cli.h"
+
+void cli_train(cli_context *cli);
+void cli_eval(cli_context *cli);
+void cli_sample(cli_context *cli);
+void cli_inspect(cli_context *cli);
+void cli_export(cli_context *cli);
+void cli_report(cli_context *cli);
+void cli_gradcheck(cli_context *cli);
+void cli_bench(cli_context *cli);
+
+#endif
