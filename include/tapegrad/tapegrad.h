@@ -6,7 +6,9 @@
 #include <tapegrad/base.h>
 #include <tapegrad/checkpoint.h>
 #include <tapegrad/create.h>
+#include <tapegrad/dataset.h>
 #include <tapegrad/elementwise.h>
+#include <tapegrad/generate.h>
 #include <tapegrad/layers.h>
 #include <tapegrad/nn_ops.h>
 #include <tapegrad/op.h>
@@ -18,6 +20,7 @@
 #include <tapegrad/reshape.h>
 #include <tapegrad/shape.h>
 #include <tapegrad/tape.h>
+#include <tapegrad/tokenizer.h>
 #include <tapegrad/trace.h>
 #include <tapegrad/trainer.h>
 #include <tapegrad/transformer.h>

@@ -1,0 +1,102 @@
+/* Data to train and score a transformer on: a built-in task, running text, lines or pairs.
+ *
+ * What is held out depends on the data alone, never on a seed. docs/data.md has the formats and limits. */
+#ifndef TAPEGRAD_DATASET_H
+#define TAPEGRAD_DATASET_H
+
+#include <tapegrad/tokenizer.h>
+#include <tapegrad/transformer.h>
+
+TG_BEGIN_PUBLIC
+
+/* All zeros is the task "reverse". */
+typedef struct tg_dataset_options {
+    tg_format format;
+    const char *task;       /* for TG_FORMAT_TASK; NULL means the tokeniser's, or else "reverse" */
+    int length;             /* the task's size; 0 means the tokeniser's, or else the task's usual one */
+    const char *path;       /* for the other formats */
+    const char *val_path;   /* optional: the held-out data; then nothing is held out of `path` */
+    bool all_held_out;      /* to score `path` whole: there is no training split */
+    tg_token_kind kinds[2]; /* by tg_side; by default characters, and for outputs the same as for inputs */
+
+    /* Optional: an existing model's, to use instead of a new vocabulary. Tokens that it lacks, and `kinds`
+     * that contradict it, are errors. The dataset keeps a copy. */
+    const tg_tokenizer *tokenizer;
+} tg_dataset_options;
+
+typedef enum tg_split { TG_TRAINING, TG_HELD_OUT } tg_split;
+
+typedef struct tg_dataset_info {
+    tg_format format;
+    int vocab;
+
+    /* By tg_split. Data too small to spare any (10 tokens, one distinct example) has nothing held out. */
+    int64_t examples[2]; /* 0 for text; a task counts at most 10^12 */
+    int64_t tokens[2];   /* those that the model reads in one pass */
+
+    int longest;          /* the context that the longest example needs; 0 for text */
+    double mean_length;   /* tokens read in an average example; 0 for text */
+    double mean_scored;   /* how many of those are scored */
+    uint64_t fingerprint; /* of the cleaned content and its split */
+    const char *note;     /* for the user: rows that were not taken as examples, and the like; often "" */
+} tg_dataset_info;
+
+/* An example as a person would write it. Lines and text have no input. */
+typedef struct tg_example {
+    const char *input, *output;
+} tg_example;
+
+typedef struct tg_dataset tg_dataset;
+
+/* The index-th built-in task ("reverse", "sort", "add", "modadd"), then NULL. */
+const char *tg_task_name(int index);
+
+/* Reads and checks all the data. NULL on failure; a fault in a file is reported with its line. */
+tg_dataset *tg_dataset_new(tg_dataset_options options, tg_error *error);
+
+/* Releases the dataset, its tokeniser and its last batch. */
+void tg_dataset_free(tg_dataset *dataset);
+
+/* Its sizes; all zeros for NULL. `note` is owned by the dataset. */
+tg_dataset_info tg_dataset_get_info(const tg_dataset *dataset);
+
+/* The tokeniser to save with a model trained on this data, owned by the dataset. It has the dataset's format,
+ * which need not be that of options.tokenizer. */
+const tg_tokenizer *tg_dataset_tokenizer(const tg_dataset *dataset);
+
+/* Whether a model of this context can train on the data. If not, `error` says how much text is needed, or
+ * which example is too long. */
+bool tg_dataset_check_context(const tg_dataset *dataset, int context, tg_error *error);
+
+/* The training batch of `step` (from 0): `sequences` examples, or windows of `context` tokens of text. It
+ * depends on the arguments alone. Each epoch visits the data once, in a new order. The batch is owned by the
+ * dataset and lasts until the next call; on failure it has no sequences. */
+tg_batch tg_dataset_batch(tg_dataset *dataset, uint64_t seed, int64_t step, int64_t sequences, int context,
+                          tg_error *error);
+
+/* Example `index` of a split; for text, a short piece from its start. The strings are owned by the dataset
+ * and last until the next call; on failure they are "". */
+tg_example tg_dataset_example(tg_dataset *dataset, tg_split split, int64_t index, tg_error *error);
+
+typedef struct tg_evaluate_options {
+    tg_split split;
+    int64_t max_tokens; /* 0 scores the whole split; else a fixed, evenly spread sample about this long */
+    int context; /* the window for text; 0 means the model's. Learned positions cannot exceed theirs. */
+} tg_evaluate_options;
+
+/* The fractions and the loss are NaN if nothing was scored. */
+typedef struct tg_score {
+    double loss;        /* mean nats per scored token */
+    double accuracy;    /* the fraction of scored tokens that were the likeliest */
+    double exact_match; /* the fraction of examples whose greedy answer is right; NaN for text and lines */
+    int64_t tokens;     /* scored */
+    int64_t sequences;  /* examples, or windows */
+} tg_score;
+
+/* Scores a split, with the same bits on any number of threads. Text is scored in consecutive windows, the
+ * last partial one included, so that every token but the first counts once. */
+tg_score tg_evaluate(const tg_transformer *model, const tg_dataset *dataset, tg_evaluate_options options,
+                     tg_error *error);
+
+TG_END_PUBLIC
+#endif
