@@ -9,6 +9,7 @@
 #include <tapegrad/dataset.h>
 #include <tapegrad/elementwise.h>
 #include <tapegrad/generate.h>
+#include <tapegrad/gradcheck.h>
 #include <tapegrad/layers.h>
 #include <tapegrad/nn_ops.h>
 #include <tapegrad/op.h>

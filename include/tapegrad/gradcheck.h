@@ -1,0 +1,67 @@
+/* The gradient checker: it compares backward with finite differences, and says what is wrong.
+ * docs/gradcheck.md has a whole example. */
+#ifndef TAPEGRAD_GRADCHECK_H
+#define TAPEGRAD_GRADCHECK_H
+
+#include <tapegrad/tape.h>
+
+TG_BEGIN_PUBLIC
+
+/* The function to check. Its result may have any shape. It is called many times, each on a tape that has just
+ * been reset to one seed, so dropout repeats. It must not call backward. */
+typedef tg_tensor (*tg_gradcheck_function)(tg_tape *tape, const tg_tensor *inputs, void *context);
+
+typedef struct tg_gradcheck_input {
+    tg_shape shape;
+    const tg_real *values; /* NULL: standard normal values, drawn from the seed */
+    bool constant;         /* it needs no gradient, as a mask does not */
+} tg_gradcheck_input;
+
+typedef enum tg_verdict { TG_VERDICT_CANNOT_TELL, TG_VERDICT_PASS, TG_VERDICT_FAIL } tg_verdict;
+
+/* What the numbers suggest went wrong in a backward function. */
+typedef enum tg_mistake {
+    TG_MISTAKE_UNKNOWN,
+    TG_MISTAKE_NO_GRADIENT,      /* none was written, or only zeros */
+    TG_MISTAKE_NOT_FINITE,       /* NaN or an infinity, where the slope is finite */
+    TG_MISTAKE_OVERWRITE,        /* = for += */
+    TG_MISTAKE_UPSTREAM_IGNORED, /* it does not depend on dy */
+    TG_MISTAKE_MISSING_SUM,      /* it is not summed over an axis along which the input is broadcast */
+    TG_MISTAKE_SIGN,             /* it is the right one negated */
+    TG_MISTAKE_FACTOR,           /* it is the right one times a constant */
+    TG_MISTAKE_TRANSPOSED,       /* it is the right one with its last two axes swapped */
+} tg_mistake;
+
+typedef struct tg_gradcheck_report {
+    tg_verdict verdict;
+    char message[768]; /* the verdict and its reasons, for people; no final newline */
+
+    /* Slopes compared, each along one element or one random direction. */
+    int64_t checked; /* those that were judged */
+    int64_t corners; /* those skipped because the function has no derivative there */
+    int64_t unclear; /* those skipped because rounding hides the slope */
+    double gap;      /* the largest difference among the judged, relative to the gradient's size */
+
+    /* On a failure. `op` is NULL if no one op is at fault; `input` then counts the function's inputs, and
+     * after them its parameters in order of use. */
+    const char *op;  /* the name of the op at fault */
+    int input;       /* which of its inputs has the wrong gradient */
+    int64_t element; /* the worst element found, as a row-major index */
+    double analytic; /* what backward gave there, for a random upstream gradient */
+    double numeric;  /* what finite differences gave */
+    tg_mistake mistake;
+} tg_gradcheck_report;
+
+/* Checks the gradient of `function` for each of its inputs and each parameter that it uses, and then each of
+ * its ops alone. It chooses its own steps and tolerances, and changes neither inputs nor parameters. `seed`
+ * fixes all that is random. If the function fails its tape, or memory runs out, it sets `error` and cannot
+ * tell. */
+tg_gradcheck_report tg_gradcheck(tg_gradcheck_function function, void *context,
+                                 const tg_gradcheck_input *inputs, int input_count, uint64_t seed,
+                                 tg_error *error);
+
+/* "pass", "fail" or "cannot tell". */
+const char *tg_verdict_name(tg_verdict verdict);
+
+TG_END_PUBLIC
+#endif
