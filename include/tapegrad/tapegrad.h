@@ -19,6 +19,7 @@
 #include <tapegrad/random.h>
 #include <tapegrad/reduce.h>
 #include <tapegrad/reshape.h>
+#include <tapegrad/run.h>
 #include <tapegrad/shape.h>
 #include <tapegrad/tape.h>
 #include <tapegrad/tokenizer.h>

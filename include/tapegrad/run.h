@@ -1,0 +1,119 @@
+/* A training run: a transformer, its data, a recipe and a history, which can stop and resume.
+ *
+ *     tg_run *run = tg_run_new(data, tg_run_defaults(), NULL, &error);
+ *     while (tg_run_step(run, &error)) {}
+ *     tg_run_save(run, "model.safetensors.gz", &error);
+ *
+ * A checkpoint depends on the data and the settings alone: not on threads, the clock or stops on the way. */
+#ifndef TAPEGRAD_RUN_H
+#define TAPEGRAD_RUN_H
+
+#include <tapegrad/dataset.h>
+#include <tapegrad/model.h>
+
+TG_BEGIN_PUBLIC
+
+enum { TG_AUTO = -1, TG_MAX_BATCH = 1 << 24, TG_MAX_STEPS = 2000000000 };
+
+typedef enum tg_preset {
+    TG_PRESET_QUICK,    /* a first result in seconds */
+    TG_PRESET_STANDARD, /* the default */
+    TG_PRESET_NANOGPT,  /* nanoGPT's recipe for a CPU, whatever the data */
+} tg_preset;
+
+/* Start from tg_run_defaults. What stays TG_AUTO follows from the data's size and shape, and from the rest.
+ * An error that blames a setting starts with its name as an option of the command: "--weight-decay ...". */
+typedef struct tg_run_settings {
+    int preset; /* a tg_preset */
+    int64_t seed;
+
+    int64_t layers, heads, width;
+    int64_t context; /* for a model that exists and has learned positions, the length of training windows */
+    int positions;   /* a tg_position_kind */
+    double dropout;
+
+    int64_t steps, batch;
+    int optimizer;                                                   /* a tg_optimizer_kind */
+    double lr, weight_decay, clip, beta1, beta2, momentum, adamw_lr; /* as in tg_optimizer_options */
+    int64_t warmup, decay_steps;                                     /* as in tg_schedule */
+    int decay;                                                       /* a tg_decay */
+    double floor;
+} tg_run_settings;
+
+/* One evaluation. Scores come from a fixed sample of each split, except the last step's held-out score, which
+ * covers all of it. What was not measured is NaN. */
+typedef struct tg_history_point {
+    int64_t step;
+    double train_loss; /* the mean over the batches since the point before */
+    double train_accuracy, train_exact_match;
+    double val_loss, val_accuracy, val_exact_match; /* as in tg_score */
+} tg_history_point;
+
+/* What a checkpoint remembers of its run. */
+typedef struct tg_run_record {
+    tg_run_settings settings; /* none is TG_AUTO */
+    int64_t step;             /* updates so far */
+    const tg_history_point *history;
+    int64_t points;
+    const char *command;         /* what tg_run_set_command was given, or "" */
+    const char *path, *val_path; /* of the data, absolute; NULL if there is none */
+} tg_run_record;
+
+typedef struct tg_run tg_run;
+
+/* Every setting TG_AUTO. */
+tg_run_settings tg_run_defaults(void);
+
+/* A run at step 0. If `init` names a checkpoint or a GPT-2 folder, the run starts from its weights and
+ * vocabulary, and `data` that names no task or file means the model's own. NULL on failure. */
+tg_run *tg_run_new(tg_dataset_options data, tg_run_settings settings, const char *init, tg_error *error);
+
+/* The run saved at `path`, as it stood. `data` may be all zeros, or say where the files are now. Data that
+ * has changed, and a setting that is neither TG_AUTO nor the run's, are refused. NULL on failure. */
+tg_run *tg_run_resume(const char *path, tg_dataset_options data, tg_run_settings settings, tg_error *error);
+
+/* Releases the run, with its model and data. */
+void tg_run_free(tg_run *run);
+
+/* Makes the next update, and adds to the history if a point is due. Returns false if there was no step left,
+ * or on failure. Divergence is TG_NOT_FINITE, and names the step and the op. */
+bool tg_run_step(tg_run *run, tg_error *error);
+
+/* The scores now, on all the held-out data. */
+tg_history_point tg_run_score(tg_run *run, tg_error *error);
+
+/* Saves all that tg_model_load and tg_run_resume need. Weights that have diverged (their loss is not finite,
+ * or a hundred times that of a guess) are refused with TG_NOT_FINITE, and the file stays as it was. */
+bool tg_run_save(tg_run *run, const char *path, tg_error *error);
+
+/* Keeps a copy of the command that reproduces the run, in UTF-8. */
+bool tg_run_set_command(tg_run *run, const char *command, tg_error *error);
+
+/* Its record, owned by it and kept up to date; NULL for NULL. */
+const tg_run_record *tg_run_get_record(const tg_run *run);
+
+/* Its model, owned by it. */
+tg_model *tg_run_model(const tg_run *run);
+
+/* Its data, owned by it. */
+tg_dataset *tg_run_dataset(const tg_run *run);
+
+/* The record in a loaded model. NULL on failure, and NULL with no error if no run saved the model. */
+tg_run_record *tg_run_record_read(const tg_model *model, tg_error *error);
+
+/* Releases what tg_run_record_read returned. */
+void tg_run_record_free(tg_run_record *record);
+
+/* Whether training on batches of `sequences`, each `length` tokens long, fits in tg_memory_limit. If not,
+ * `error` gives the size that it needs. */
+bool tg_check_training_memory(tg_transformer_config config, tg_optimizer_kind optimizer, int64_t sequences,
+                              int64_t length, tg_error *error);
+
+/* "quick", "standard" or "nanogpt"; NULL for any other value. */
+const char *tg_preset_name(tg_preset preset);
+
+/* "adamw", "sgd" or "muon"; NULL for any other value. */
+const char *tg_optimizer_name(tg_optimizer_kind kind);
+
+TG_END_PUBLIC
+#endif
