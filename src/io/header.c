@@ -1,0 +1,205 @@
+/* Opens a checkpoint, and validates its header before any number in it is used. */
+#include "io/format.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int dtype_size(const char *dtype) {
+    static const struct {
+        const char *name;
+        int size;
+    } dtypes[] = {{"F32", 4}, {"F64", 8},     {"F16", 2},     {"BF16", 2},    {"BOOL", 1}, {"U8", 1},
+                  {"I8", 1},  {"U16", 2},     {"I16", 2},     {"U32", 4},     {"I32", 4},  {"U64", 8},
+                  {"I64", 8}, {"F8_E4M3", 1}, {"F8_E5M2", 1}, {"F8_E8M0", 1}, {"C64", 8}};
+    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
+        if (strcmp(dtype, dtypes[i].name) == 0) return dtypes[i].size;
+    return 0;
+}
+
+int64_t tg_parse_count(const char *text) {
+    const size_t digits = strspn(text, "0123456789");
+    return digits < 1 || digits > 18 || text[digits] ? -1 : strtoll(text, NULL, 10);
+}
+
+static bool other_kind(const char *path, const char *start, tg_error *error) {
+    if (strncmp(start, "PK\3\4", 4) == 0 || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
+        return tg_error_set(error, TG_INVALID,
+                            "%s is a zip or a pickle, as PyTorch saves, and not a checkpoint. Convert it: python -c "
+                            "\"import sys, torch, safetensors.torch as s; s.save_file({k: v.contiguous().clone() for "
+                            "k, v in torch.load(sys.argv[1], 'cpu', weights_only=True).items()}, "
+                            "'model.safetensors')\" FILE",
+                            path);
+    if (strncmp(start, "GGUF", 4) == 0)
+        return tg_error_set(error, TG_INVALID, "%s is a GGUF file, not a checkpoint", path);
+    if (strcmp(start, "version h") == 0)
+        return tg_error_set(error, TG_INVALID, "%s is a Git LFS pointer, not a checkpoint; run git lfs pull", path);
+    return tg_error_set(error, TG_INVALID,
+                        "%s is not a checkpoint or a safetensors file (or its first bytes are damaged)", path);
+}
+
+static bool fits_its_file(const tg_checkpoint *c, tg_error *error) {
+    const int64_t size = c->data_start + c->data_size;
+    if (!c->source.inflater)
+        return c->source.file_size >= size || tg_source_damaged(&c->source, error, "it is cut short");
+    return c->source.file_size >= least_file_size(c->data_start, c->data_size) ||
+           tg_error_set(error, TG_INVALID,
+                        "%s would expand from %lld to %lld bytes, which is too much; if you trust it, gunzip it",
+                        c->path, (long long)c->source.file_size, (long long)size);
+}
+
+static bool parse_header(tg_checkpoint *c, const char *text, int64_t size, tg_error *error) {
+    json_error_t problem;
+    errno = 0;
+    c->header = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    if (c->header) return true;
+    if (errno == ENOMEM) return tg_error_set(error, TG_NO_MEMORY, "out of memory in reading %s", c->path);
+    return tg_source_damaged(&c->source, error, "its header has %s", problem.text);
+}
+
+static bool read_header(tg_checkpoint *c, tg_error *error) {
+    char start[10] = "";
+    const int64_t got = tg_source_read(&c->source, start, 9, error);
+    if (got < 0) return false;
+    if (got < 2) return tg_source_damaged(&c->source, error, got ? "it is cut short" : "it is empty");
+    if (start[8] != '{') return other_kind(c->path, start, error);
+    int64_t size = 0;
+    memcpy(&size, start, sizeof size);
+    if (size < 2 || size > MAX_HEADER_SIZE)
+        return tg_source_damaged(&c->source, error, "its header claims %llu bytes, and the limit is %d",
+                                 (unsigned long long)size, MAX_HEADER_SIZE);
+    c->data_start = 8 + size;
+    char *text = fits_its_file(c, error) ? tg_allocate(size, 1, error) : NULL;
+    if (!text) return false;
+    text[0] = '{';
+    const bool parsed = tg_source_read(&c->source, text + 1, size - 1, error) == size - 1
+                            ? parse_header(c, text, size, error)
+                            : tg_source_damaged(&c->source, error, "it is cut short");
+    free(text);
+    return parsed;
+}
+
+static bool read_metadata(tg_checkpoint *c, tg_error *error) {
+    c->metadata = json_object_get(c->header, METADATA_KEY);
+    if (c->metadata && !json_is_object(c->metadata) && !json_is_null(c->metadata))
+        return tg_source_damaged(&c->source, error, "its metadata is not an object");
+    const char *version = tg_checkpoint_metadata(c, VERSION_KEY);
+    if (version && tg_parse_count(version) > TG_FORMAT_VERSION)
+        return tg_error_set(error, TG_INVALID,
+                            "%s has format version %s, and this tapegrad reads up to %d; it needs a newer one",
+                            c->path, version, TG_FORMAT_VERSION);
+    c->keys = tg_allocate(json_object_size(c->metadata), sizeof *c->keys, error);
+    if (!c->keys) return false;
+    const char **next = c->keys;
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(c->metadata, key, value) {
+        if (!json_is_string(value))
+            return tg_source_damaged(&c->source, error, "its metadata \"%s\" is not a string", key);
+        *next++ = key;
+    }
+    return true;
+}
+
+/* Returns what is wrong with one tensor's description, or NULL. */
+static const char *read_entry(json_t *description, tg_entry *entry) {
+    json_t *dims = NULL;
+    json_int_t begin = 0;
+    json_int_t end = 0;
+    if (json_unpack(description, "{s:s, s:o}", "dtype", &entry->tensor.dtype, "shape", &dims) != 0 ||
+        json_unpack(json_object_get(description, "data_offsets"), "[II!]", &begin, &end) != 0 || !json_is_array(dims))
+        return "lacks a dtype, a shape or two offsets";
+    if (json_array_size(dims) > TG_MAX_RANK) return "has too many axes";
+    tg_shape *shape = &entry->tensor.shape;
+    shape->rank = (int)json_array_size(dims);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        const json_t *dim = json_array_get(dims, axis);
+        shape->dims[axis] = json_is_integer(dim) ? json_integer_value(dim) : -1;
+    }
+    const int64_t elements = tg_shape_size(*shape);
+    const int item_size = dtype_size(entry->tensor.dtype);
+    if (elements < 0) return "has a shape that is invalid or too large";
+    if (item_size == 0) return "has an unknown dtype";
+    if (begin < 0 || end < begin || end > INT64_MAX / 2 || end - begin != elements * item_size)
+        return "has offsets that do not match its shape";
+    entry->begin = begin;
+    entry->end = end;
+    return NULL;
+}
+
+static int by_position(const void *left, const void *right) {
+    const tg_entry *a = left;
+    const tg_entry *b = right;
+    if (a->begin != b->begin) return a->begin < b->begin ? -1 : 1;
+    return a->end == b->end ? strcmp(a->tensor.name, b->tensor.name) : (a->end < b->end ? -1 : 1);
+}
+
+static bool read_entries(tg_checkpoint *c, tg_error *error) {
+    c->entries = tg_allocate(json_object_size(c->header), sizeof *c->entries, error);
+    if (!c->entries) return false;
+    const char *name = NULL;
+    json_t *description = NULL;
+    json_object_foreach(c->header, name, description) {
+        if (description == c->metadata && strcmp(name, METADATA_KEY) == 0) continue;
+        tg_entry *entry = &c->entries[c->count++];
+        entry->tensor.name = name;
+        const char *fault = read_entry(description, entry);
+        if (fault) return tg_source_damaged(&c->source, error, "tensor %.255s %s", name, fault);
+    }
+    qsort(c->entries, c->count, sizeof *c->entries, by_position);
+    for (const tg_entry *entry = c->entries; entry < c->entries + c->count; entry++) {
+        if (entry->begin != c->data_size)
+            return tg_source_damaged(&c->source, error, "tensor %.255s %s", entry->tensor.name,
+                                     entry->begin < c->data_size ? "overlaps another" : "follows a gap");
+        c->data_size = entry->end;
+    }
+    return fits_its_file(c, error);
+}
+
+bool tg_checkpoint_blame(tg_checkpoint *c, const tg_error *problem, tg_error *error) {
+    if (problem->status == TG_INVALID && c->source.inflater) {
+        tg_source_rewind(&c->source);
+        tg_source_read(&c->source, NULL, 2 * FREE_EXPANSION + MAX_EXPANSION * c->source.file_size, error);
+    }
+    tg_error_pass(error, problem);
+    return false;
+}
+
+tg_checkpoint *tg_checkpoint_open(const char *path, tg_error *error) {
+    if (!path) tg_error_set(error, TG_INVALID, "cannot read a checkpoint: the path is NULL");
+    tg_checkpoint *c = path ? tg_allocate(1, sizeof *c + strlen(path) + 1, error) : NULL;
+    if (!c) return NULL;
+    memcpy(c->path, path, strlen(path) + 1);
+    tg_error problem = {0};
+    if (tg_source_open(&c->source, c->path, &problem) && read_header(c, &problem) && read_metadata(c, &problem) &&
+        read_entries(c, &problem))
+        return c;
+    tg_checkpoint_blame(c, &problem, error);
+    tg_checkpoint_close(c);
+    return NULL;
+}
+
+void tg_checkpoint_close(tg_checkpoint *checkpoint) {
+    if (!checkpoint) return;
+    tg_source_close(&checkpoint->source);
+    json_decref(checkpoint->header);
+    free(checkpoint->keys);
+    free(checkpoint->entries);
+    free(checkpoint);
+}
+
+bool tg_checkpoint_compressed(const tg_checkpoint *checkpoint) { return checkpoint && checkpoint->source.inflater; }
+
+int tg_checkpoint_count(const tg_checkpoint *checkpoint) { return checkpoint ? checkpoint->count : 0; }
+
+const tg_stored_tensor *tg_checkpoint_tensor(const tg_checkpoint *checkpoint, int index) {
+    return index >= 0 && index < tg_checkpoint_count(checkpoint) ? &checkpoint->entries[index].tensor : NULL;
+}
+
+const char *tg_checkpoint_key(const tg_checkpoint *checkpoint, int index) {
+    return checkpoint && (size_t)index < json_object_size(checkpoint->metadata) ? checkpoint->keys[index] : NULL;
+}
+
+const char *tg_checkpoint_metadata(const tg_checkpoint *checkpoint, const char *key) {
+    return checkpoint && key ? json_string_value(json_object_get(checkpoint->metadata, key)) : NULL;
+}

@@ -1,0 +1,160 @@
+/* Streams the tensors of an open checkpoint into parameters. */
+#include "io/format.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef void (*converter)(const unsigned char *in, tg_real *out, int64_t count);
+
+static float float_from_bits(uint32_t bits) {
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static void from_f64(const unsigned char *in, tg_real *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        double value = 0;
+        memcpy(&value, in + 8 * i, sizeof value);
+        out[i] = (tg_real)value;
+    }
+}
+
+static void from_f32(const unsigned char *in, tg_real *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        float value = 0;
+        memcpy(&value, in + 4 * i, sizeof value);
+        out[i] = value;
+    }
+}
+
+/* The upper half of a float. */
+static void from_bf16(const unsigned char *in, tg_real *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++) out[i] = float_from_bits((in[2 * i] | (uint32_t)in[2 * i + 1] << 8) << 16);
+}
+
+/* A sign, 5 bits of exponent with a bias of 15, and 10 of fraction. */
+static void from_f16(const unsigned char *in, tg_real *out, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        const uint32_t bits = in[2 * i] | (in[2 * i + 1] & 0x7fU) << 8;
+        const uint32_t rebias = bits >= 0x7c00 ? 255 - 31 : 127 - 15; /* infinity and NaN stay so */
+        const float size = bits < 0x400 ? (float)bits * 0x1p-24F : float_from_bits((bits << 13) + (rebias << 23));
+        out[i] = in[2 * i + 1] & 0x80 ? -size : size;
+    }
+}
+
+static converter converter_for(const char *dtype) {
+    if (strcmp(dtype, "F32") == 0) return from_f32;
+    if (strcmp(dtype, "F64") == 0) return from_f64;
+    if (strcmp(dtype, "F16") == 0) return from_f16;
+    return strcmp(dtype, "BF16") == 0 ? from_bf16 : NULL;
+}
+
+static bool read_exactly(tg_checkpoint *c, void *out, int64_t size, tg_error *error) {
+    return tg_source_read(&c->source, out, size, error) == size ||
+           tg_source_damaged(&c->source, error, "it is cut short");
+}
+
+static bool read_tensor(tg_checkpoint *c, const tg_entry *entry, tg_param *target, tg_error *error) {
+    const int64_t bytes = entry->end - entry->begin;
+    tg_real *values = tg_param_edit(target);
+    if (!target || bytes == 0 || strcmp(entry->tensor.dtype, REAL_DTYPE) == 0)
+        return read_exactly(c, values, bytes, error);
+
+    enum { RUN = 4096 };
+    unsigned char stored[RUN * sizeof(double)];
+    const converter convert = converter_for(entry->tensor.dtype);
+    const int64_t size = tg_shape_size(entry->tensor.shape);
+    for (int64_t done = 0; done < size; done += RUN) {
+        const int64_t count = min64(RUN, size - done);
+        if (!read_exactly(c, stored, count * (bytes / size), error)) return false;
+        convert(stored, values + done, count);
+    }
+    return true;
+}
+
+/* One pass over the whole file. It is the attempt to read past the end that checks the CRC. */
+static bool stream(tg_checkpoint *c, tg_param *const *targets, tg_error *error) {
+    tg_source_rewind(&c->source);
+    if (!read_exactly(c, NULL, c->data_start, error)) return false;
+    for (int i = 0; i < c->count; i++)
+        if (!read_tensor(c, &c->entries[i], targets ? targets[i] : NULL, error)) return false;
+    return tg_source_read(&c->source, NULL, 1, error) == 0 ||
+           tg_source_damaged(&c->source, error, "it goes on after its last tensor");
+}
+
+static bool usable(const tg_checkpoint *c, tg_error *error) {
+    return c ? !tg_failed(error) : tg_error_set(error, TG_INVALID, "the checkpoint is NULL");
+}
+
+bool tg_checkpoint_verify(tg_checkpoint *checkpoint, tg_error *error) {
+    return usable(checkpoint, error) && stream(checkpoint, NULL, error);
+}
+
+static bool target_fits(const char *path, const tg_stored_tensor *tensor, const tg_param *target, tg_error *error) {
+    if (!tg_shape_equal(tensor->shape, tg_param_shape(target)))
+        return tg_error_set(error, TG_INVALID, "%s: tensor %s has shape %s, and the model needs %s", path,
+                            tensor->name, tg_shape_format(tensor->shape).text,
+                            tg_shape_format(tg_param_shape(target)).text);
+    return converter_for(tensor->dtype) ||
+           tg_error_set(error, TG_INVALID, "%s: tensor %s is %s; only F32, F64, F16 and BF16 can be loaded", path,
+                        tensor->name, tensor->dtype);
+}
+
+bool tg_checkpoint_read_into(tg_checkpoint *checkpoint, tg_param *const *targets, tg_error *error) {
+    if (!usable(checkpoint, error)) return false;
+    tg_error problem = {0};
+    for (int i = 0; targets && i < checkpoint->count; i++)
+        if (targets[i] && !target_fits(checkpoint->path, &checkpoint->entries[i].tensor, targets[i], &problem))
+            return tg_checkpoint_blame(checkpoint, &problem, error);
+    return stream(checkpoint, targets, error);
+}
+
+static bool holds_all(const tg_checkpoint *c, const tg_params *params, tg_error *error) {
+    for (int i = 0; i < tg_params_count(params); i++) {
+        const char *name = tg_param_name(tg_params_at(params, i));
+        if (!json_object_get(c->header, name) || strcmp(name, METADATA_KEY) == 0)
+            return tg_error_set(error, TG_INVALID, "%s has no tensor %s", c->path, name);
+    }
+    return true;
+}
+
+/* Pairs the file's tensors with the parameters and the optimiser's state, leaving out none of either. */
+static bool match_names(const tg_checkpoint *c, tg_params *params, const tg_optimizer *optimizer,
+                        tg_param **targets, tg_error *error) {
+    const tg_params *state = optimizer ? tg_optimizer_state(optimizer) : NULL;
+    if (!holds_all(c, params, error) || !holds_all(c, state, error)) return false;
+    for (int i = 0; i < c->count; i++) {
+        const char *name = c->entries[i].tensor.name;
+        targets[i] = tg_params_find(params, name);
+        if (!targets[i]) targets[i] = tg_params_find(state, name);
+        const bool is_state = strncmp(name, "optim.", strlen("optim.")) == 0;
+        if (!targets[i] && (optimizer || !is_state))
+            return tg_error_set(error, TG_INVALID, "%s has a tensor %.255s, which the %s lacks", c->path, name,
+                                is_state ? "optimiser" : "model");
+    }
+    return true;
+}
+
+bool tg_checkpoint_read(tg_checkpoint *checkpoint, tg_params *params, tg_optimizer *optimizer, tg_error *error) {
+    if (!usable(checkpoint, error) || !tg_error_pass(error, tg_params_error(params))) return false;
+    const char *steps_text = tg_checkpoint_metadata(checkpoint, STEPS_KEY);
+    const int64_t steps = steps_text ? tg_parse_count(steps_text) : -1;
+    tg_error problem = {0};
+    if (optimizer && steps < 0)
+        tg_error_set(&problem, TG_INVALID, "%s was saved without optimiser state", checkpoint->path);
+    tg_param **targets = tg_allocate(checkpoint->count, sizeof(tg_param *), &problem);
+    const bool read = targets && match_names(checkpoint, params, optimizer, targets, &problem)
+                          ? tg_checkpoint_read_into(checkpoint, targets, error)
+                          : tg_checkpoint_blame(checkpoint, &problem, error);
+    free(targets);
+    if (read && optimizer) tg_optimizer_set_steps(optimizer, steps);
+    return read;
+}
+
+bool tg_load(const char *path, tg_params *params, tg_optimizer *optimizer, tg_error *error) {
+    tg_checkpoint *checkpoint = tg_checkpoint_open(path, error);
+    const bool loaded = tg_checkpoint_verify(checkpoint, error) && tg_checkpoint_read(checkpoint, params, optimizer, error);
+    tg_checkpoint_close(checkpoint);
+    return loaded;
+}
