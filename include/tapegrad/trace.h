@@ -4,6 +4,8 @@
 
 #include <tapegrad/tape.h>
 
+#include <stdio.h>
+
 TG_BEGIN_PUBLIC
 
 /* While tracing, the tape times each op and scans what it writes, which is slow. It outlasts a reset. */
@@ -12,6 +14,15 @@ void tg_tape_set_trace(tg_tape *tape, bool enabled);
 /* Names the first op of a traced pass that made a NaN or an infinity, forward or backward; NULL if none did.
  * The text lasts until the reset. */
 const char *tg_tape_first_nonfinite(const tg_tape *tape);
+
+/* Writes a line for each node: its index, shape, op and inputs. A traced tape adds each node's forward and
+ * backward times, and their totals by op. A failed tape ends with its error. Returns false if the tape is
+ * NULL or a write fails. */
+bool tg_tape_print(FILE *file, const tg_tape *tape);
+
+/* Writes the same graph in Graphviz's DOT language, for `dot -Tsvg`. Gradients flow back along solid edges.
+ */
+bool tg_tape_write_dot(FILE *file, const tg_tape *tape);
 
 TG_END_PUBLIC
 #endif
