@@ -8,7 +8,7 @@
 #include "base/base.h"
 
 /* Family F is `struct tg_F_kernels` in F.h, defined by KERNEL_TABLE(F) in vector/F.c. */
-#define TG_KERNEL_FAMILIES(X) X(array)
+#define TG_KERNEL_FAMILIES(X) X(array) X(formulas) X(reduce)
 
 typedef struct tg_kernels {
     const char *isa;

@@ -81,7 +81,24 @@ INLINE ivec first_lanes(int n) { return lane_numbers() < n; }
 
 /* condition ? a : b, lane by lane. */
 INLINE vec choose(ivec condition, vec a, vec b) {
+#if defined(X86) && VECTOR_BYTES == 16 /* GCC 12 crashes on the portable form for SSE2's doubles */
+    return X86(or)(X86(and)((vec)condition, a), X86(andnot)((vec)condition, b));
+#else
     return (vec)(((ivec)a & condition) | ((ivec)b & ~condition));
+#endif
+}
+
+/* Whether a comparison holds in some lane. */
+INLINE bool any_lane(ivec condition) {
+#if defined(__AVX512F__)
+    return _mm512_test_epi32_mask((__m512i)condition, (__m512i)condition) != 0;
+#elif defined(X86)
+    return X86(movemask)((vec)condition) != 0;
+#else
+    lane_int any = 0;
+    for (int i = 0; i < LANES; i++) any |= condition[i];
+    return any != 0;
+#endif
 }
 
 /* Reads n <= LANES values at any alignment; the other lanes are 0. */

@@ -1,0 +1,91 @@
+/* The template that turns each expression of formula_list.h into a loop over a tile. */
+#include "kernels/formulas.h"
+#include "kernels/vector/functions.h"
+
+typedef vec (*expression)(vec x, vec a, vec b, vec c, vec y, vec dy);
+
+INLINE vec fetch(const tg_tile *tile, int operand, int64_t row, int64_t column, int n) {
+    const struct tg_tile_operand *from = &tile->operands[operand];
+    const tg_real *start = from->data + row * from->row_step;
+    return from->step ? load(start + column, n) : splat(*start);
+}
+
+/* Once `f` is inlined, the loads of operands that it does not use disappear. */
+INLINE void evaluate(const tg_tile *tile, expression f) {
+    const tg_tile t = *tile; /* a copy that no store can alias, so it stays in registers */
+    for (int64_t row = 0; row < t.rows; row++) {
+        tg_real *out = t.operands[TG_OUT].data + row * t.operands[TG_OUT].row_step;
+        FOR_VECTORS(i, n, 0, t.columns, {
+            const vec a = fetch(&t, TG_A, row, i, n);
+            const vec result = f(a, a, fetch(&t, TG_B, row, i, n), fetch(&t, TG_C, row, i, n),
+                                 fetch(&t, TG_Y, row, i, n), fetch(&t, TG_DY, row, i, n));
+            deposit(out + i, result, n, t.accumulate);
+        });
+    }
+}
+
+#define KERNEL(name, result)                                                                                 \
+    INLINE vec name##_of(vec x, vec a, vec b, vec c, vec y, vec dy) {                                        \
+        (void)x, (void)a, (void)b, (void)c, (void)y, (void)dy;                                               \
+        return result;                                                                                       \
+    }                                                                                                        \
+    static void name(const tg_tile *tile) { evaluate(tile, name##_of); }
+
+#define VALUE(name, y) KERNEL(name##_y, y)
+#define UNARY(name, y, da) VALUE(name, y) KERNEL(name##_da, da)
+#define BINARY(name, y, da, db) UNARY(name, y, da) KERNEL(name##_db, db)
+#define TERNARY(name, y, da, db, dc) BINARY(name, y, da, db) KERNEL(name##_dc, dc)
+#include "kernels/formula_list.h"
+
+/* The copy whose source runs down the columns: a transposition, done in squares held in registers. */
+static void copy_transposed(const tg_tile *tile) {
+    const struct tg_tile_operand to = tile->operands[TG_OUT];
+    const struct tg_tile_operand from = tile->operands[TG_A];
+    for (int64_t row = 0; row < tile->rows; row += LANES) {
+        const int height = (int)min64(LANES, tile->rows - row);
+        for (int64_t column = 0; column < tile->columns; column += LANES) {
+            const int width = (int)min64(LANES, tile->columns - column);
+            vec square[LANES];
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                square[i] = i < width ? load(from.data + (column + i) * from.step + row, height) : splat(0);
+            transpose_square(square);
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                if (i < height)
+                    deposit(to.data + (row + i) * to.row_step + column, square[i], width, tile->accumulate);
+        }
+    }
+}
+
+static void copy_one_by_one(const tg_tile *tile) {
+    const tg_tile t = *tile;
+    for (int64_t row = 0; row < t.rows; row++) {
+        tg_real *to = t.operands[TG_OUT].data + row * t.operands[TG_OUT].row_step;
+        const tg_real *from = t.operands[TG_A].data + row * t.operands[TG_A].row_step;
+        for (int64_t i = 0; i < t.columns; i++) {
+            tg_real *target = to + i * t.operands[TG_OUT].step;
+            const tg_real value = from[i * t.operands[TG_A].step];
+            *target = t.accumulate ? *target + value : value;
+        }
+    }
+}
+
+static void copy(const tg_tile *tile) {
+    const bool dense = tile->operands[TG_OUT].step == 1;
+    if (dense && tile->operands[TG_A].step <= 1)
+        identity_y(tile);
+    else if (dense && tile->operands[TG_A].row_step == 1)
+        copy_transposed(tile);
+    else
+        copy_one_by_one(tile);
+}
+
+KERNEL_TABLE(formulas) = {
+    .copy = copy,
+#define VALUE(name, ...) .name = {.value = name##_y},
+#define UNARY(name, ...) .name = {name##_y, {name##_da}},
+#define BINARY(name, ...) .name = {name##_y, {name##_da, name##_db}},
+#define TERNARY(name, ...) .name = {name##_y, {name##_da, name##_db, name##_dc}},
+#include "kernels/formula_list.h"
+};

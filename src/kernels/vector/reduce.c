@@ -1,0 +1,92 @@
+/* The one reduction loop. `max` is a constant wherever it is inlined: true for a maximum, false for a sum. */
+#include "kernels/reduce.h"
+#include "base/parallel.h"
+#include "kernels/vector/functions.h"
+
+enum { STRIP = 2048 }; /* lines side by side in one item of work */
+
+typedef struct {
+    tg_real *y;
+    const tg_real *x;
+    tg_lines lines;
+    bool max;
+} reduce_job;
+
+INLINE vec nothing(bool max) { return splat(max ? -INFINITY : 0); }
+INLINE vec combine(vec a, vec b, bool max) { return max ? max_or_nan(a, b) : a + b; }
+
+/* One contiguous line. Four running results keep the processor from waiting for each addition. */
+INLINE tg_real reduce_along(const tg_real *x, int64_t length, bool max) {
+    vec total = nothing(max);
+    int64_t done = 0;
+    if (length >= 4 * (int64_t)LANES) {
+        vec parts[4] = {total, total, total, total};
+        for (; done + 4 * (int64_t)LANES <= length; done += 4 * (int64_t)LANES) {
+            UNROLL
+            for (int64_t k = 0; k < 4; k++)
+                parts[k] = combine(parts[k], load(x + done + k * LANES, LANES), max);
+        }
+        total = combine(combine(parts[0], parts[1], max), combine(parts[2], parts[3], max), max);
+    }
+    FOR_VECTORS(i, n, done, length,
+                total = combine(total, choose(first_lanes(n), load(x + i, n), nothing(max)), max));
+    return !max ? sum_lanes(total) : any_lane(total != total) ? NAN : max_lanes(total);
+}
+
+/* `width` lines side by side, one in each lane. */
+INLINE void reduce_across(tg_real *y, const tg_real *x, int64_t length, int64_t step, int64_t width,
+                          bool max) {
+    FOR_VECTORS(i, n, 0, width, {
+        vec total = nothing(max);
+        for (int64_t k = 0; k < length; k++) total = combine(total, load(x + k * step + i, n), max);
+        store(y + i, total, n);
+    });
+}
+
+/* Items are numbered by [outer, group, strip]. */
+INLINE void reduce_items(reduce_job job, int64_t begin, int64_t end, bool max) {
+    const int64_t inner = job.lines.inner;
+    const int64_t group_length = tg_group_length(job.lines);
+    const int64_t groups = tg_group_count(job.lines);
+    const int64_t strips = ceil_div(inner, STRIP);
+    int64_t outer = begin / strips / groups;
+    int64_t group = begin / strips % groups;
+    int64_t strip = begin % strips;
+    for (int64_t item = begin; item < end; item++) {
+        const int64_t length = min64(group_length, job.lines.length - group * group_length);
+        const tg_real *x = job.x + (outer * job.lines.length + group * group_length) * inner + strip * STRIP;
+        tg_real *y = job.y + (outer * groups + group) * inner + strip * STRIP;
+        if (inner == 1)
+            *y = reduce_along(x, length, max);
+        else
+            reduce_across(y, x, length, inner, min64(STRIP, inner - strip * STRIP), max);
+        if (++strip == strips) strip = 0, group++;
+        if (group == groups) group = 0, outer++;
+    }
+}
+
+static void reduce_range(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const reduce_job *job = context;
+    if (job->max)
+        reduce_items(*job, begin, end, true);
+    else
+        reduce_items(*job, begin, end, false);
+}
+
+static void run_pass(int threads, reduce_job job) {
+    const tg_lines lines = job.lines;
+    tg_parallel_ranges(tg_threads_for(threads, lines.outer * lines.length * lines.inner),
+                       lines.outer * tg_group_count(lines) * ceil_div(lines.inner, STRIP), reduce_range,
+                       &job);
+}
+
+static void sum_pass(int threads, tg_real *y, const tg_real *x, tg_lines lines) {
+    run_pass(threads, (reduce_job){y, x, lines, false});
+}
+
+static void max_pass(int threads, tg_real *y, const tg_real *x, tg_lines lines) {
+    run_pass(threads, (reduce_job){y, x, lines, true});
+}
+
+KERNEL_TABLE(reduce) = {sum_pass, max_pass};

@@ -1,0 +1,180 @@
+/* Sum, mean, max and argmax. Each sees its input as [outer, length, inner], and gives [outer, 1, inner]. */
+#include "base/parallel.h"
+#include "ops/loops.h"
+
+#include <tapegrad/reduce.h>
+
+#include <math.h>
+
+typedef struct {
+    int axis;
+    bool keepdim;
+    bool all; /* every axis, as one long line */
+} reduce_args;
+
+static tg_lines input_lines(tg_call *call) {
+    const reduce_args *args = call->args;
+    const tg_shape shape = call->in[0]->shape;
+    if (args->all) return tg_lines_of(shape, 0, shape.rank);
+    const int axis = tg_axis(call, args->axis, shape.rank);
+    return tg_lines_of(shape, axis, axis + 1);
+}
+
+static tg_view each_element(const tg_real *data, tg_lines lines) {
+    return tg_view_of(data, (tg_shape){3, {lines.outer, lines.length, lines.inner}});
+}
+
+static tg_view each_line(const tg_real *data, tg_lines lines) {
+    return tg_view_of(data, (tg_shape){3, {lines.outer, 1, lines.inner}});
+}
+
+static tg_shape reduced_shape(tg_call *call) {
+    const reduce_args *args = call->args;
+    const tg_shape shape = call->in[0]->shape;
+    const int reduced = tg_axis(call, args->axis, shape.rank);
+    tg_shape result = {0};
+    for (int axis = 0; axis < shape.rank && !args->all; axis++)
+        if (axis != reduced || args->keepdim)
+            result.dims[result.rank++] = axis == reduced ? 1 : shape.dims[axis];
+    return result;
+}
+
+static tg_tensor apply(const tg_op *op, tg_tensor x, reduce_args args) {
+    return tg_apply(op, &x, 1, &args, sizeof args);
+}
+
+/* y = x_1 + ... + x_n, so each x_i gets dy: the backward of a sum is a broadcast. */
+static void sum_forward(tg_call *call, tg_real *y) {
+    tg_reduce(call, reductions(call)->sum, y, call->in[0]->data, input_lines(call));
+}
+
+static void sum_backward(tg_call *call, const tg_real *dy) {
+    const tg_lines lines = input_lines(call);
+    const tg_grad_slot dx = tg_input_grad_slot(call, 0);
+    tg_copy(call, each_element(dx.data, lines), each_line(dy, lines), dx.accumulate);
+}
+
+static const tg_op sum_op = {
+    .name = "sum", .forward = sum_forward, .backward = sum_backward, .shape = reduced_shape};
+
+tg_tensor tg_sum(tg_tensor x) { return apply(&sum_op, x, (reduce_args){.all = true}); }
+
+tg_tensor tg_sum_axis(tg_tensor x, int axis, bool keepdim) {
+    return apply(&sum_op, x, (reduce_args){axis, keepdim, false});
+}
+
+/* y = sum / n, so each x_i gets dy / n. */
+static void divide_by_length(tg_call *call, tg_real *quotients, const tg_real *values) {
+    const tg_real length = (tg_real)input_lines(call).length;
+    tg_map(call, formulas(call)->div.value,
+           &(tg_mapping){.out = tg_view_of(quotients, call->out.shape),
+                         .a = tg_view_of(values, call->out.shape),
+                         .b = scalar_view(&length)});
+}
+
+static void mean_forward(tg_call *call, tg_real *y) {
+    sum_forward(call, y);
+    divide_by_length(call, y, y);
+}
+
+static void mean_backward(tg_call *call, const tg_real *dy) {
+    tg_real *shares = scratch_values(call, call->out.size);
+    divide_by_length(call, shares, dy);
+    sum_backward(call, shares);
+}
+
+static const tg_op mean_op = {
+    .name = "mean", .forward = mean_forward, .backward = mean_backward, .shape = reduced_shape};
+
+tg_tensor tg_mean(tg_tensor x) { return apply(&mean_op, x, (reduce_args){.all = true}); }
+
+tg_tensor tg_mean_axis(tg_tensor x, int axis, bool keepdim) {
+    return apply(&mean_op, x, (reduce_args){axis, keepdim, false});
+}
+
+/* y = the greatest x_i, which alone gets dy. */
+static tg_shape max_shape(tg_call *call) {
+    return input_lines(call).length > 0 ? reduced_shape(call)
+                                        : tg_reject(call, "there are no elements to choose from");
+}
+
+static void max_forward(tg_call *call, tg_real *y) {
+    tg_reduce(call, reductions(call)->max, y, call->in[0]->data, input_lines(call));
+}
+
+static void shared_max_backward(tg_call *call, const tg_real *dy) {
+    const tg_view x = input_view(call, 0);
+    const tg_view winners = tg_view_of(scratch_values(call, call->in[0]->size), x.shape);
+    tg_real ties = 1;
+    tg_map(call, formulas(call)->is_max.value,
+           &(tg_mapping){.out = winners, .a = x, .y = scalar_view(call->out.data)});
+    tg_reduce(call, reductions(call)->sum, &ties, winners.data, input_lines(call));
+
+    const tg_real share = *dy / ties;
+    const tg_grad_slot dx = tg_input_grad_slot(call, 0);
+    tg_map(call, formulas(call)->keep.value,
+           &(tg_mapping){.out = tg_view_of(dx.data, x.shape),
+                         .a = scalar_view(&share),
+                         .b = winners,
+                         .accumulate = dx.accumulate});
+}
+
+tg_tensor tg_max(tg_tensor x) {
+    static const tg_op op = {
+        .name = "max", .forward = max_forward, .backward = shared_max_backward, .shape = max_shape};
+    return apply(&op, x, (reduce_args){.all = true});
+}
+
+/* Finds where each line first reaches its maximum y, and either stores that index or adds dy there. */
+typedef struct {
+    const tg_real *x, *y, *dy;
+    tg_lines lines;
+    int32_t *indices;
+    tg_real *dx;
+} winner_search;
+
+static void find_winners(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const winner_search job = *(const winner_search *)context;
+    const int64_t step = job.lines.inner;
+    for (int64_t line = begin; line < end; line++) {
+        const int64_t start = line / step * job.lines.length * step + line % step;
+        const tg_real *x = job.x + start;
+        const tg_real max = job.y[line];
+        int64_t i = 0;
+        while (isnan(max) ? !isnan(x[i * step]) : x[i * step] < max) i++;
+        if (job.indices) job.indices[line] = (int32_t)i;
+        if (job.dx) job.dx[start + i * step] += job.dy[line];
+    }
+}
+
+static void search_lines(tg_call *call, const tg_real *dy, tg_real *dx, int32_t *indices) {
+    const winner_search job = {call->in[0]->data, call->out.data, dy, input_lines(call), indices, dx};
+    if (tape_usable(call->tape))
+        tg_parallel_ranges(tg_threads_for(call->tape->threads, call->in[0]->size), call->out.size,
+                           find_winners, &job);
+}
+
+static void first_max_backward(tg_call *call, const tg_real *dy) {
+    search_lines(call, dy, tg_input_grad(call, 0), NULL);
+}
+
+tg_tensor tg_max_axis(tg_tensor x, int axis, bool keepdim) {
+    static const tg_op op = {
+        .name = "max_axis", .forward = max_forward, .backward = first_max_backward, .shape = max_shape};
+    return apply(&op, x, (reduce_args){axis, keepdim, false});
+}
+
+/* The op's result is the maxima; the indices are what it saves. */
+static void argmax_forward(tg_call *call, tg_real *y) {
+    if (input_lines(call).length > INT32_MAX) tg_reject(call, "an index might not fit in 32 bits");
+    call->saved = tg_tape_allocate(call->tape, call->out.size, sizeof(int32_t));
+    max_forward(call, y);
+    search_lines(call, NULL, NULL, call->saved);
+}
+
+tg_ids tg_argmax(tg_tensor x, int axis, bool keepdim) {
+    static const tg_op op = {.name = "argmax", .forward = argmax_forward, .shape = max_shape};
+    const tg_node *node = tg_node_of(apply(&op, x, (reduce_args){axis, keepdim, false}), op.name);
+    return node ? (tg_ids){node->call.saved, node->call.out.shape} : (tg_ids){0};
+}
