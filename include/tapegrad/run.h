@@ -53,6 +53,8 @@ typedef struct tg_history_point {
 typedef struct tg_run_record {
     tg_run_settings settings; /* none is TG_AUTO */
     int64_t step;             /* updates so far */
+    int64_t tokens;           /* read by them */
+    double loss;              /* of the latest batch; NaN before the first */
     const tg_history_point *history;
     int64_t points;
     const char *command;         /* what tg_run_set_command was given, or "" */

@@ -1,0 +1,164 @@
+/* A run's state, to and from a model's metadata: a JSON object under "run" and an array under "history". */
+#include "run/state.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    size_t offset;
+} scores[] = {
+    {"train_loss", offsetof(tg_history_point, train_loss)},
+    {"train_accuracy", offsetof(tg_history_point, train_accuracy)},
+    {"train_exact_match", offsetof(tg_history_point, train_exact_match)},
+    {"val_loss", offsetof(tg_history_point, val_loss)},
+    {"val_accuracy", offsetof(tg_history_point, val_accuracy)},
+    {"val_exact_match", offsetof(tg_history_point, val_exact_match)},
+};
+enum { SCORES = sizeof scores / sizeof *scores };
+
+static double *score_of(tg_history_point *point, int index) {
+    return (double *)((char *)point + scores[index].offset);
+}
+
+static bool no_memory(tg_error *error) {
+    return tg_error_set(error, TG_NO_MEMORY, "out of memory for the record of the run");
+}
+
+bool tg_state_set_text(const char **field, const char *text, tg_error *error) {
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy) return no_memory(error);
+    free((void *)*field);
+    *field = copy;
+    return !tg_failed(error);
+}
+
+bool tg_state_add_point(run_state *state, tg_history_point point, tg_error *error) {
+    tg_run_record *record = &state->record;
+    tg_history_point *history = (tg_history_point *)record->history;
+    if ((record->points & (record->points - 1)) == 0) { /* full at each power of two */
+        history = realloc(history, (2 * record->points + 1) * sizeof *history);
+        if (!history) return no_memory(error);
+    }
+    history[record->points++] = point;
+    record->history = history;
+    return true;
+}
+
+void tg_run_record_free(tg_run_record *record) {
+    if (!record) return;
+    free((void *)record->history);
+    free((void *)record->command);
+    free((void *)record->path);
+    free((void *)record->val_path);
+    free(record);
+}
+
+/* Scores that were not measured are left out. */
+static json_t *history_to_json(const tg_run_record *record) {
+    json_t *array = json_array();
+    bool failed = false;
+    for (int64_t i = 0; i < record->points; i++) {
+        tg_history_point point = record->history[i];
+        json_t *object = json_pack("{s:I}", "step", (json_int_t)point.step);
+        for (int s = 0; s < SCORES; s++)
+            if (isfinite(*score_of(&point, s)))
+                failed |= json_object_set_new(object, scores[s].name, json_real(*score_of(&point, s))) != 0;
+        failed |= json_array_append_new(array, object) != 0;
+    }
+    if (failed) json_decref(array);
+    return failed ? NULL : array;
+}
+
+static json_t *state_to_json(const run_state *state) {
+    const tg_run_record *record = &state->record;
+    char fingerprint[17];
+    (void)snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, state->fingerprint);
+    return json_pack("{s:o, s:I, s:I, s:f, s:f, s:I, s:s, s:s, s:s, s:s}", "settings",
+                     tg_settings_to_json(&record->settings), "step", (json_int_t)record->step, "tokens",
+                     (json_int_t)record->tokens, "loss", record->step ? record->loss : 0, "loss_sum",
+                     state->loss_sum, "earlier_steps", (json_int_t)state->earlier_steps, "fingerprint",
+                     fingerprint, "command", record->command, "path", record->path ? record->path : "",
+                     "val_path", record->val_path ? record->val_path : "");
+}
+
+/* Takes the reference to `value`. */
+static bool put(tg_model *model, const char *key, json_t *value, tg_error *error) {
+    const size_t size = json_dumpb(value, NULL, 0, JSON_COMPACT);
+    char *text = size ? tg_allocate(size + 1, 1, error) : NULL;
+    const bool written = text && json_dumpb(value, text, size, JSON_COMPACT) == size;
+    const bool kept = written ? tg_model_set_metadata(model, key, text, error) : no_memory(error);
+    free(text);
+    json_decref(value);
+    return kept;
+}
+
+bool tg_state_write(const run_state *state, tg_model *model, tg_error *error) {
+    return put(model, "run", state_to_json(state), error) &&
+           put(model, "history", history_to_json(&state->record), error);
+}
+
+static bool history_from_json(const json_t *array, run_state *state, tg_error *error) {
+    int64_t previous = -1;
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *object = json_array_get(array, i);
+        tg_history_point point = {.step = json_integer_value(json_object_get(object, "step"))};
+        for (int s = 0; s < SCORES; s++) {
+            const json_t *value = json_object_get(object, scores[s].name);
+            *score_of(&point, s) = json_is_number(value) ? json_number_value(value) : NAN;
+        }
+        if (point.step <= previous || point.step > state->record.step) return false;
+        if (!tg_state_add_point(state, point, error)) return false;
+        previous = point.step;
+    }
+    return json_is_array(array);
+}
+
+/* A count, or -1. The limit leaves room to add to it. */
+static int64_t count_at(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_integer(value) && json_integer_value(value) < INT64_MAX / 2 ? json_integer_value(value)
+                                                                               : -1;
+}
+
+static const char *text_at(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static bool state_from_json(const json_t *object, run_state *state, tg_error *error) {
+    tg_run_record *record = &state->record;
+    record->step = count_at(object, "step");
+    record->tokens = count_at(object, "tokens");
+    record->loss = record->step ? json_number_value(json_object_get(object, "loss")) : NAN;
+    state->loss_sum = json_number_value(json_object_get(object, "loss_sum"));
+    state->earlier_steps = count_at(object, "earlier_steps");
+    state->fingerprint = strtoull(text_at(object, "fingerprint"), NULL, 16);
+    const char *path = text_at(object, "path");
+    const char *val_path = text_at(object, "val_path");
+    return tg_settings_from_json(json_object_get(object, "settings"), &record->settings) &&
+           record->step >= 0 && record->step <= record->settings.steps && record->tokens >= 0 &&
+           state->earlier_steps >= 0 &&
+           tg_state_set_text(&record->command, text_at(object, "command"), error) &&
+           tg_state_set_text(&record->path, *path ? path : NULL, error) &&
+           tg_state_set_text(&record->val_path, *val_path ? val_path : NULL, error);
+}
+
+tg_run_record *tg_run_record_read(const tg_model *model, tg_error *error) {
+    if (!model) tg_error_set(error, TG_INVALID, "reading a run's record: there is no model");
+    const char *run_text = tg_model_metadata(model, "run");
+    run_state *state = run_text ? tg_allocate(1, sizeof *state, error) : NULL;
+    if (!state) return NULL;
+    json_t *run = json_loads(run_text, 0, NULL);
+    json_t *history = json_loads(tg_model_metadata(model, "history"), 0, NULL);
+    const bool sound = state_from_json(run, state, error) && history_from_json(history, state, error);
+    json_decref(run);
+    json_decref(history);
+    if (sound) return &state->record;
+    tg_error_set(error, TG_INVALID, "the checkpoint's record of its run cannot be read");
+    tg_run_record_free(&state->record);
+    return NULL;
+}
