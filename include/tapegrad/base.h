@@ -64,7 +64,8 @@ void *tg_allocate(size_t count, size_t item_size, tg_error *error);
 uint64_t tg_memory_limit(void);
 
 /* Threads that a tape, optimiser or trainer created now will use. OpenMP's setting decides; unless
- * OMP_NUM_THREADS is set, the cgroup's CPU quota caps it. Results never depend on this number. */
+ * OMP_NUM_THREADS is set, the cgroup's CPU quota caps it. Inside a parallel region it is 1.
+ * Results never depend on this number. */
 int tg_threads(void);
 
 /* Changes OpenMP's setting for the calling thread. */

@@ -33,7 +33,7 @@ uint64_t tg_flush_denormals(void) {
 #include <pthread.h>
 
 int tg_threads(void) {
-    const int threads = omp_get_max_threads();
+    const int threads = omp_in_parallel() ? 1 : omp_get_max_threads();
     return threads == 1 || getenv("OMP_NUM_THREADS") ? threads : (int)min64(threads, tg_cpu_quota());
 }
 

@@ -197,6 +197,17 @@ INLINE tg_real sum_lanes(vec v) {
     return v[0];
 }
 
+/* Lane i is the sum of the lanes of rows[i]: LANES sums for the price of four. It overwrites `rows`. */
+INLINE vec sum_each(vec rows[LANES]) {
+    UNROLL
+    for (int half = LANES / 2; half >= 1; half /= 2) {
+        UNROLL
+        for (int i = 0; i < half; i++)
+            rows[i] = zip_low(rows[i], rows[i + half]) + zip_high(rows[i], rows[i + half]);
+    }
+    return rows[0];
+}
+
 /* The greatest lane. It may skip a NaN. */
 INLINE tg_real max_lanes(vec v) {
     UNROLL

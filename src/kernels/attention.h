@@ -1,0 +1,64 @@
+/* Multi-head attention over rows of plain arrays. Head h owns columns [h * head_size, (h + 1) * head_size).
+ *
+ * The kernel has no notion of a batch, of causality or of a cache. It is told which run of keys each query
+ * sees, and that expresses all three. */
+#ifndef TG_KERNELS_ATTENTION_H
+#define TG_KERNELS_ATTENTION_H
+
+#include "kernels/matmul.h"
+
+/* Queries and keys that are computed together: one sequence, or several short ones that share a vector. */
+typedef struct tg_attention_span {
+    int64_t first_query, queries;
+    int64_t first_key, keys;
+    int64_t mask_start, weights_start; /* its offsets in those two arrays */
+} tg_attention_span;
+
+/* Rows of a gradient. */
+typedef struct tg_grad_rows {
+    tg_real *data; /* NULL if it is not wanted */
+    int64_t row;
+    bool accumulate;
+} tg_grad_rows;
+
+typedef struct tg_attention_job {
+    int64_t heads, head_size;
+    const tg_attention_span *spans;
+    int64_t span_count;
+    int64_t query_rows, most_keys; /* in all spans, and in the longest */
+
+    /* [query_rows], counted from the span's first key, and real so that they load into vectors. Query i
+     * stands at position[i] and sees keys [visible_begin[i], visible_end[i]). Within a span none of the
+     * three ever falls. */
+    const tg_real *position, *visible_begin, *visible_end;
+
+    tg_matrix q, k, v; /* column stride 1 */
+    tg_real *out;      /* [query_rows, heads * head_size] */
+    tg_real
+        *softmax; /* [heads, 2, query_rows]: each row's greatest score, and 1 / sum exp(score - greatest) */
+
+    tg_matrix mask; /* [queries, keys] of head 0; its data may be NULL */
+    int64_t mask_head;
+    bool additive_mask;
+    const tg_real *slopes; /* ALiBi: [heads], or NULL */
+    const tg_real
+        *angles;      /* rotary: a row of cosines then sines, head_size / 2 of each, by position; or NULL */
+    tg_real *weights; /* optional output: [heads, queries, keys] a span */
+
+    const tg_real *d_out; /* backward only, from here on */
+    tg_grad_rows dq, dk, dv;
+    tg_real *d_mask; /* laid out as the mask, and added to; may be NULL */
+} tg_attention_job;
+
+struct tg_attention_kernels {
+    /* Short sequences should share a span up to this many queries. */
+    int lanes;
+
+    /* Elements of scratch memory that each thread needs. */
+    int64_t (*scratch_size)(const tg_attention_job *job);
+
+    void (*forward)(int threads, const tg_attention_job *job, tg_real *scratch);
+    void (*backward)(int threads, const tg_attention_job *job, tg_real *scratch);
+};
+
+#endif

@@ -1,0 +1,23 @@
+/* Softmax cross-entropy over the rows of logits [rows, classes]. */
+#ifndef TG_KERNELS_CROSS_ENTROPY_H
+#define TG_KERNELS_CROSS_ENTROPY_H
+
+#include "kernels/kernels.h"
+
+typedef struct tg_cross_entropy_job {
+    int64_t rows, classes;
+    const tg_real *logits;
+    const int32_t *targets;  /* [rows]; a negative one is not scored */
+    tg_real *greatest, *sum; /* [rows]: forward writes the greatest logit and sum exp(logit - greatest) */
+
+    tg_real *d_logits; /* backward: scale * (softmax - one-hot), or 0 in a row that is not scored */
+    bool accumulate;
+    tg_real scale;
+} tg_cross_entropy_job;
+
+struct tg_cross_entropy_kernels {
+    void (*forward)(int threads, const tg_cross_entropy_job *job);
+    void (*backward)(int threads, const tg_cross_entropy_job *job);
+};
+
+#endif

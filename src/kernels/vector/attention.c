@@ -1,0 +1,404 @@
+/* Attention, a block of queries at a time, so that memory is linear in the context.
+ *
+ * Scores are kept transposed, [keys, queries], with the queries across the lanes of a vector. Softmax is then
+ * plain arithmetic down the columns, keys and values are read as they lie, and a query's result does not
+ * depend on which others share its block. Backward recomputes the weights from the saved softmax statistics.
+ */
+#include "kernels/attention.h"
+#include "base/parallel.h"
+#include "kernels/vector/exp.h"
+#include "kernels/vector/tile.h"
+#include <stdlib.h>
+static int knob(const char *n, int d) {
+    const char *s = getenv(n);
+    return s ? atoi(s) : d;
+}
+static int Q1, Q2, KCH, CP;
+__attribute__((constructor)) static void knobs(void) {
+    Q1 = knob("Q1", 32);
+    Q2 = knob("Q2", 256);
+    KCH = knob("KCH", 96);
+    CP = knob("CP", 64);
+}
+
+/* One head of one span, and the scratch memory of the thread that has it. */
+typedef struct {
+    const tg_attention_job *job;
+    tg_attention_span span;
+    int64_t index;
+    int64_t size, padded;                   /* the head size, and that rounded up to whole vectors */
+    tg_real scale;                          /* 1 / sqrt(size) */
+    tg_matrix k, v;                         /* [keys, size], readable in whole vectors, k rotated */
+    tg_real *k_copy, *v_copy, *dk, *dv;     /* [keys, padded] */
+    tg_real *q_copy, *d_out_copy, *dq;      /* [block, padded] */
+    tg_real *q_columns, *d_out_columns;     /* [size, block] */
+    tg_real *scores, *d_scores, *mask_copy; /* [keys, block] */
+} head;
+
+/* A few queries, and the keys that at least one of them sees. */
+typedef struct {
+    int64_t row, queries;
+    int64_t width; /* queries, rounded up to whole vectors */
+    int64_t key, keys;
+    tg_matrix q; /* [queries, size], readable in whole vectors, rotated */
+} block;
+
+typedef struct {
+    const tg_attention_job *job;
+    tg_real *scratch;
+    int64_t parts; /* forward shares a head's blocks among this many tasks */
+} tasks;
+
+static int64_t scratch_size(const tg_attention_job *job) {
+    const int64_t padded = round_up(job->head_size, LANES);
+    return job->most_keys * (4 * padded + 3 * (int64_t)PANEL_WIDTH) + 5 * padded * PANEL_WIDTH;
+}
+
+static tg_real *take(tg_real **scratch, int64_t count) { return (*scratch += count) - count; }
+
+/* Turns each pair (x[i], x[i + size/2]) of each row by its angle; `direction` -1 turns it back. */
+static void rotate(const head *h, tg_real *x, int64_t rows, const tg_real *positions, tg_real direction) {
+    const int64_t half = h->size / 2;
+    for (int64_t row = 0; row < rows; row++, x += h->padded) {
+        const tg_real *angles = h->job->angles + (positions ? (int64_t)positions[row] : row) * 2 * half;
+        FOR_VECTORS(i, n, 0, half, {
+            const vec cosine = load(angles + i, n);
+            const vec sine = load(angles + half + i, n) * direction;
+            const vec first = load(x + i, n);
+            const vec second = load(x + half + i, n);
+            store(x + i, first * cosine - second * sine, n);
+            store(x + half + i, second * cosine + first * sine, n);
+        });
+    }
+}
+
+/* This head's part of `rows` rows of x. They are read in place unless they are ragged or `must_copy`. */
+static tg_matrix head_rows(const head *h, tg_matrix x, int64_t row, int64_t rows, tg_real *copy,
+                           bool must_copy) {
+    x = submatrix(x, row, h->index * h->size);
+    if (!must_copy && h->size == h->padded) return x;
+    pack_matrix(copy, h->padded, x, rows, h->size);
+    return row_major(copy, h->padded);
+}
+
+/* Narrow blocks waste less above a causal diagonal; wide ones use the tile better. */
+static int64_t block_width(const head *h) {
+    return (int64_t)LANES * (h->span.keys <= Q1 ? 1 : h->span.keys <= Q2 ? 2 : 3);
+}
+
+static void open_head(head *h, const tasks *all, int64_t number, int thread) {
+    const tg_attention_job *job = h->job = all->job;
+    h->span = job->spans[number / job->heads];
+    h->index = number % job->heads;
+    h->size = job->head_size;
+    h->padded = round_up(h->size, LANES);
+    h->scale = (tg_real)(1 / sqrt((double)h->size));
+
+    tg_real *scratch = all->scratch + thread * scratch_size(job);
+    const int64_t keys = h->span.keys;
+    h->q_copy = take(&scratch, PANEL_WIDTH * h->padded);
+    h->d_out_copy = take(&scratch, PANEL_WIDTH * h->padded);
+    h->dq = take(&scratch, PANEL_WIDTH * h->padded);
+    h->q_columns = take(&scratch, PANEL_WIDTH * h->padded);
+    h->d_out_columns = take(&scratch, PANEL_WIDTH * h->padded);
+    h->k_copy = take(&scratch, keys * h->padded);
+    h->v_copy = take(&scratch, keys * h->padded);
+    h->dk = take(&scratch, keys * h->padded);
+    h->dv = take(&scratch, keys * h->padded);
+    h->scores = take(&scratch, keys * PANEL_WIDTH);
+    h->d_scores = take(&scratch, keys * PANEL_WIDTH);
+    h->mask_copy = take(&scratch, keys * PANEL_WIDTH);
+
+    const bool reread = h->span.queries > CP; /* often enough that a compact copy pays */
+    h->k = head_rows(h, job->k, h->span.first_key, keys, h->k_copy, reread || job->angles);
+    h->v = head_rows(h, job->v, h->span.first_key, keys, h->v_copy, reread);
+    if (job->angles) rotate(h, h->k_copy, keys, NULL, 1);
+}
+
+/* The block that starts at query `first` of the span, with its queries laid out in h->q_columns. */
+static block open_block(const head *h, int64_t first) {
+    const tg_attention_job *job = h->job;
+    block b = {.row = h->span.first_query + first, .queries = min64(block_width(h), h->span.queries - first)};
+    b.width = round_up(b.queries, LANES);
+    b.key = (int64_t)job->visible_begin[b.row];
+    b.keys = (int64_t)job->visible_end[b.row + b.queries - 1] - b.key;
+    b.q = head_rows(h, job->q, b.row, b.queries, h->q_copy, job->angles);
+    if (job->angles) rotate(h, h->q_copy, b.queries, job->position + b.row, 1);
+    pack_matrix(h->q_columns, b.width, transposed(b.q), h->size, b.queries);
+    for (int64_t i = 0; i < h->size * b.width; i += LANES)
+        store(h->q_columns + i, load(h->q_columns + i, LANES) * h->scale, LANES);
+    return b;
+}
+
+/* Where the mask's element for the block's first query and first key is. */
+static int64_t mask_offset(const head *h, const block *b) {
+    const tg_attention_job *job = h->job;
+    return h->span.mask_start + h->index * job->mask_head + (b->row - h->span.first_query) * job->mask.row +
+           b->key * job->mask.column;
+}
+
+static void apply_mask(const head *h, const block *b) {
+    tg_matrix mask = h->job->mask;
+    mask.data += mask_offset(h, b);
+    pack_matrix(h->mask_copy, b->width, transposed(mask), b->keys, b->queries);
+    const bool additive = h->job->additive_mask;
+    for (int64_t i = 0; i < b->keys * b->width; i += LANES) {
+        const vec score = load(h->scores + i, LANES);
+        const vec entry = load(h->mask_copy + i, LANES);
+        store(h->scores + i, additive ? score + entry : choose(entry != 0, score, splat(-INFINITY)), LANES);
+    }
+}
+
+/* ALiBi: score -= slope * |query's position - key's position|. */
+static void penalise_distance(const head *h, const block *b, int64_t lane, int n) {
+    const vec slope = splat(h->job->slopes[h->index]);
+    vec distance = load(h->job->position + b->row + lane, n) - (tg_real)b->key;
+    tg_real *score = h->scores + lane;
+    for (int64_t key = 0; key < b->keys; key++, score += b->width, distance -= 1)
+        store(score, load(score, LANES) - slope * vec_max(distance, -distance), LANES);
+}
+
+/* Among the block's keys [from, to), gives -inf to those that a query does not see. */
+static void hide_keys(const head *h, const block *b, int64_t lane, int n, int64_t from, int64_t to) {
+    const vec begin = load(h->job->visible_begin + b->row + lane, n);
+    const vec end = load(h->job->visible_end + b->row + lane, n);
+    tg_real *score = h->scores + lane + from * b->width;
+    vec key = splat((tg_real)(b->key + from));
+    for (; from < to; from++, score += b->width, key += 1)
+        store(score,
+              choose(key < begin, splat(-INFINITY), choose(key < end, load(score, LANES), splat(-INFINITY))),
+              LANES);
+}
+
+/* h->scores [keys, queries] = k q^T / sqrt(size), with every bias and mask. */
+static void compute_scores(const head *h, const block *b) {
+    const tg_attention_job *job = h->job;
+    multiply_packed(&(tg_product){.m = b->keys,
+                                  .n = b->width,
+                                  .k = h->size,
+                                  .a = submatrix(h->k, b->key, 0),
+                                  .b = row_major(h->q_columns, b->width),
+                                  .c = h->scores,
+                                  .c_row = b->width});
+    if (job->mask.data) apply_mask(h, b);
+    FOR_VECTORS(lane, n, 0, b->queries, {
+        if (job->slopes) penalise_distance(h, b, lane, n);
+        /* All these queries see the keys between the last one's begin and the first one's end. */
+        const int64_t all_from = (int64_t)job->visible_begin[b->row + lane + n - 1] - b->key;
+        const int64_t all_to = (int64_t)job->visible_end[b->row + lane] - b->key;
+        hide_keys(h, b, lane, n, all_from > 0 ? 0 : max64(all_to, 0), b->keys);
+    });
+}
+
+static tg_real *greatest_scores(const head *h, const block *b) {
+    return h->job->softmax + 2 * h->index * h->job->query_rows + b->row;
+}
+
+static tg_real *inverse_sums(const head *h, const block *b) {
+    return greatest_scores(h, b) + h->job->query_rows;
+}
+
+/* Replaces one vector of columns of the scores by exp(score - greatest), and saves their statistics. */
+static void exponentiate(const head *h, const block *b, int64_t lane, int n) {
+    const int64_t step = b->width;
+    tg_real *first = h->scores + lane;
+    const tg_real *end = first + b->keys * step;
+    vec greatest = splat(-INFINITY);
+    for (const tg_real *score = first; score < end; score += step)
+        greatest = vec_max(load(score, LANES), greatest);
+    greatest = choose(greatest == -INFINITY, splat(0), greatest); /* a query that sees nothing gets zeros */
+
+    vec sum = splat(0);
+    for (tg_real *score = first; score < end; score += step) {
+        const vec weight = exp_no_overflow(load(score, LANES) - greatest);
+        store(score, weight, LANES);
+        sum += weight;
+    }
+    store(greatest_scores(h, b) + lane, greatest, n);
+    store(inverse_sums(h, b) + lane, choose(sum == 0, splat(0), 1 / sum), n);
+}
+
+static void export_weights(const head *h, const block *b) {
+    for (int64_t i = 0; i < b->queries; i++) {
+        const int64_t query = b->row + i - h->span.first_query;
+        tg_real *row =
+            h->job->weights + h->span.weights_start + (h->index * h->span.queries + query) * h->span.keys;
+        memset(row, 0, h->span.keys * sizeof *row);
+        for (int64_t key = 0; key < b->keys; key++)
+            row[b->key + key] = h->scores[key * b->width + i] * inverse_sums(h, b)[i];
+    }
+}
+
+/* out = softmax(scores) v. Dividing by the sum comes last, where there are fewest elements. */
+static void forward_block(const head *h, const block *b) {
+    compute_scores(h, b);
+    FOR_VECTORS(lane, n, 0, b->queries, exponentiate(h, b, lane, n));
+    multiply_packed(&(tg_product){.m = b->queries,
+                                  .n = h->padded,
+                                  .k = b->keys,
+                                  .a = transposed(row_major(h->scores, b->width)),
+                                  .b = submatrix(h->v, b->key, 0),
+                                  .c = h->dq,
+                                  .c_row = h->padded});
+    const int64_t out_row = h->job->heads * h->size;
+    const tg_real *inverse_sum = inverse_sums(h, b);
+    const tg_real *weighted = h->dq;
+    tg_real *out = h->job->out + b->row * out_row + h->index * h->size;
+    for (int64_t i = 0; i < b->queries; i++, out += out_row, weighted += h->padded)
+        FOR_VECTORS(j, n, 0, h->size, store(out + j, load(weighted + j, LANES) * inverse_sum[i], n));
+    if (h->job->weights) export_weights(h, b);
+}
+
+static void forward_tasks(const void *context, int64_t begin, int64_t end, int thread) {
+    const tasks *all = context;
+    for (int64_t task = begin; task < end; task++) {
+        head h;
+        open_head(&h, all, task / all->parts, thread);
+        const int64_t width = block_width(&h);
+        for (int64_t first = task % all->parts * width; first < h.span.queries; first += all->parts * width) {
+            const block b = open_block(&h, first);
+            forward_block(&h, &b);
+        }
+    }
+}
+
+static void forward(int threads, const tg_attention_job *job, tg_real *scratch) {
+    const int64_t heads = job->span_count * job->heads;
+    const tasks all = {job, scratch, ceil_div(threads, max64(heads, 1))};
+    tg_parallel_ranges(threads, heads * all.parts, forward_tasks, &all);
+}
+
+/* Softmax's backward. Scores become weights p, and d_scores goes from dp to p (dp - mean), where
+ * mean = sum(p dp) over a query's keys. */
+static void backward_softmax(const head *h, const block *b, const tg_real *mean) {
+    const int64_t step = b->width;
+    const int64_t end = b->keys * step;
+    tg_real *scores = h->scores;
+    tg_real *d_scores = h->d_scores;
+    FOR_VECTORS(lane, n, 0, b->queries, {
+        const vec greatest = load(greatest_scores(h, b) + lane, n);
+        const vec inverse_sum = load(inverse_sums(h, b) + lane, n);
+        const vec mean_dp = load(mean + lane, n);
+        for (int64_t i = lane; i < end; i += step) {
+            const vec p = exp_no_overflow(load(scores + i, LANES) - greatest) * inverse_sum;
+            store(scores + i, p, LANES);
+            store(d_scores + i, p * (load(d_scores + i, LANES) - mean_dp), LANES);
+        }
+    });
+}
+
+static void add_mask_gradient(const head *h, const block *b) {
+    const tg_matrix mask = h->job->mask;
+    tg_real *d_mask = h->job->d_mask + mask_offset(h, b);
+    for (int64_t i = 0; i < b->queries; i++)
+        for (int64_t key = 0; key < b->keys; key++)
+            d_mask[i * mask.row + key * mask.column] += h->d_scores[key * b->width + i];
+}
+
+/* Delivers this head's part of `rows` rows of a gradient, times `factor`. */
+static void deliver(const head *h, tg_grad_rows target, int64_t row, int64_t rows, const tg_real *source,
+                    tg_real factor) {
+    if (!target.data) return;
+    const int64_t size = h->size;
+    const int64_t padded = h->padded;
+    tg_real *y = target.data + row * target.row + h->index * size;
+    for (int64_t i = 0; i < rows; i++, y += target.row, source += padded)
+        FOR_VECTORS(j, n, 0, size, deposit(y + j, load(source + j, LANES) * factor, n, target.accumulate));
+}
+
+/* sum(p dp) over a query's keys equals the dot product of its out and d_out, which needs no weights. */
+static void find_mean_dp(const head *h, const block *b, tg_matrix d_out, tg_real *mean) {
+    const int64_t out_row = h->job->heads * h->size;
+    const tg_real *out = h->job->out + b->row * out_row + h->index * h->size;
+    FOR_VECTORS(first, count, 0, b->queries, {
+        vec products[LANES];
+        for (int i = 0; i < LANES; i++) {
+            vec sum = splat(0);
+            if (i < count)
+                FOR_VECTORS(j, n, 0, h->size,
+                            sum += load(out + (first + i) * out_row + j, n) *
+                                   load(d_out.data + (first + i) * d_out.row + j, LANES));
+            products[i] = sum;
+        }
+        store(mean + first, sum_each(products), LANES);
+    });
+}
+
+/* dp = d_out v^T;  dv += p^T d_out;  dk += d_scores^T q;  dq = d_scores k.
+ * The keys go a chunk at a time, so that scores and their gradients stay in the first-level cache. */
+static void backward_block(const head *h, const block *b) {
+    const tg_attention_job *job = h->job;
+    const tg_matrix d_out =
+        head_rows(h, row_major(job->d_out, job->heads * h->size), b->row, b->queries, h->d_out_copy, false);
+    pack_matrix(h->d_out_columns, b->width, transposed(d_out), h->size, b->queries);
+    tg_real mean[PANEL_WIDTH];
+    find_mean_dp(h, b, d_out, mean);
+
+    const tg_matrix p = row_major(h->scores, b->width);
+    const tg_matrix d_scores = row_major(h->d_scores, b->width);
+    block chunk = *b;
+    do {
+        chunk.keys = min64(KCH, b->key + b->keys - chunk.key);
+        compute_scores(h, &chunk);
+        multiply_packed(&(tg_product){.m = chunk.keys,
+                                      .n = b->width,
+                                      .k = h->size,
+                                      .a = submatrix(h->v, chunk.key, 0),
+                                      .b = row_major(h->d_out_columns, b->width),
+                                      .c = h->d_scores,
+                                      .c_row = b->width});
+        backward_softmax(h, &chunk, mean);
+        if (job->d_mask) add_mask_gradient(h, &chunk);
+        multiply_packed(&(tg_product){.m = chunk.keys,
+                                      .n = h->padded,
+                                      .k = b->queries,
+                                      .a = p,
+                                      .b = d_out,
+                                      .c = h->dv + chunk.key * h->padded,
+                                      .c_row = h->padded,
+                                      .accumulate = true});
+        multiply_packed(&(tg_product){.m = chunk.keys,
+                                      .n = h->padded,
+                                      .k = b->queries,
+                                      .a = d_scores,
+                                      .b = b->q,
+                                      .c = h->dk + chunk.key * h->padded,
+                                      .c_row = h->padded,
+                                      .accumulate = true});
+        multiply_packed(&(tg_product){.m = b->queries,
+                                      .n = h->padded,
+                                      .k = chunk.keys,
+                                      .a = transposed(d_scores),
+                                      .b = submatrix(h->k, chunk.key, 0),
+                                      .c = h->dq,
+                                      .c_row = h->padded,
+                                      .accumulate = chunk.key > b->key});
+        chunk.key += chunk.keys;
+    } while (chunk.key < b->key + b->keys);
+
+    if (job->angles) rotate(h, h->dq, b->queries, job->position + b->row, -1);
+    deliver(h, job->dq, b->row, b->queries, h->dq, h->scale);
+}
+
+static void backward_tasks(const void *context, int64_t begin, int64_t end, int thread) {
+    for (int64_t task = begin; task < end; task++) {
+        head h;
+        open_head(&h, context, task, thread);
+        memset(h.dk, 0, 2 * h.span.keys * h.padded * sizeof *h.dk); /* dv follows dk */
+        for (int64_t first = 0; first < h.span.queries; first += block_width(&h)) {
+            const block b = open_block(&h, first);
+            backward_block(&h, &b);
+        }
+        if (h.job->angles) rotate(&h, h.dk, h.span.keys, NULL, -1);
+        deliver(&h, h.job->dk, h.span.first_key, h.span.keys, h.dk, h.scale);
+        deliver(&h, h.job->dv, h.span.first_key, h.span.keys, h.dv, 1);
+    }
+}
+
+static void backward(int threads, const tg_attention_job *job, tg_real *scratch) {
+    /* Heads and sequences may share a mask's gradient, so then they take turns. */
+    tg_parallel_ranges(job->d_mask ? 1 : threads, job->span_count * job->heads, backward_tasks,
+                       &(tasks){job, scratch, 1});
+}
+
+KERNEL_TABLE(attention) = {LANES, scratch_size, forward, backward};

@@ -1,0 +1,62 @@
+#include "kernels/cross_entropy.h"
+#include "base/parallel.h"
+#include "kernels/vector/exp.h"
+
+/* The lanes past a row's end count as logits of -inf. */
+INLINE vec load_logits(const tg_real *logits, int n) {
+    return choose(first_lanes(n), load(logits, n), splat(-INFINITY));
+}
+
+/* Two loops rather than one, so that the processor overlaps short rows instead of waiting on each maximum. */
+static void forward_rows(const tg_cross_entropy_job *job, int64_t first, int rows) {
+    const int64_t classes = job->classes;
+    for (int64_t row = first; row < first + rows; row++) {
+        vec greatest = splat(-INFINITY);
+        FOR_VECTORS(j, n, 0, classes,
+                    greatest = vec_max(load_logits(job->logits + row * classes + j, n), greatest));
+        job->greatest[row] = max_lanes(greatest);
+    }
+    for (int64_t row = first; row < first + rows; row++) {
+        const tg_real greatest = job->greatest[row];
+        vec sum = splat(0);
+        FOR_VECTORS(j, n, 0, classes,
+                    sum += exp_no_overflow(load_logits(job->logits + row * classes + j, n) - greatest));
+        job->sum[row] = sum_lanes(sum);
+    }
+}
+
+static void forward_range(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    FOR_VECTORS(first, rows, begin, end, forward_rows(context, first, rows));
+}
+
+static void backward_range(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const tg_cross_entropy_job job = *(const tg_cross_entropy_job *)context;
+    for (int64_t row = begin; row < end; row++) {
+        const tg_real *logits = job.logits + row * job.classes;
+        tg_real *d_logits = job.d_logits + row * job.classes;
+        const int32_t target = job.targets[row];
+        if (target < 0) {
+            if (!job.accumulate) memset(d_logits, 0, job.classes * sizeof *d_logits);
+            continue;
+        }
+        const tg_real greatest = job.greatest[row];
+        const tg_real inverse_sum = 1 / job.sum[row];
+        FOR_VECTORS(j, n, 0, job.classes, {
+            const vec one_hot = choose(lane_numbers() == (lane_int)(target - j), splat(1), splat(0));
+            const vec softmax = exp_no_overflow(load_logits(logits + j, n) - greatest) * inverse_sum;
+            deposit(d_logits + j, (softmax - one_hot) * job.scale, n, job.accumulate);
+        });
+    }
+}
+
+static void forward(int threads, const tg_cross_entropy_job *job) {
+    tg_parallel_ranges(tg_threads_for(threads, job->rows * job->classes), job->rows, forward_range, job);
+}
+
+static void backward(int threads, const tg_cross_entropy_job *job) {
+    tg_parallel_ranges(tg_threads_for(threads, job->rows * job->classes), job->rows, backward_range, job);
+}
+
+KERNEL_TABLE(cross_entropy) = {forward, backward};

@@ -1,0 +1,95 @@
+/* The innermost loop of the engine.
+ *
+ * For each k, a tile loads a few vectors from row k of b, broadcasts a few elements from column k of a, and
+ * does a multiply-add for every pair. 8 x 3 multiply-adds need only 8 + 3 loads, so the arithmetic units set
+ * the pace. `rows` and `vectors` are constants wherever `tile` is inlined, which unrolls the loops over them
+ * and turns `sum` into registers. */
+#include "kernels/vector/tile.h"
+
+enum { MOST_ROWS = 8 };
+
+/* Rows [i, i + rows) of a product whose n takes `vectors` vectors. */
+INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vectors) {
+    const int last_lanes = (int)p->n - (vectors - 1) * LANES;
+    vec sum[MOST_ROWS][PANEL_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const vec bias = p->bias ? load(p->bias + v * LANES, v + 1 < vectors ? LANES : last_lanes) : splat(0);
+        UNROLL
+        for (int r = 0; r < rows; r++) sum[r][v] = bias;
+    }
+
+    const tg_real *a = p->a.data + i * p->a.row;
+    const tg_real *b = p->b.data;
+    for (int64_t k = p->k; k > 0; k--, a += p->a.column, b += p->b.row) {
+        UNROLL
+        for (int r = 0; r < rows; r++) {
+            const vec a_element = splat(a[r * p->a.row]);
+            UNROLL
+            for (int v = 0; v < vectors; v++) sum[r][v] += a_element * load(b + v * LANES, LANES);
+        }
+    }
+
+    tg_real *c = p->c + i * p->c_row;
+    UNROLL
+    for (int r = 0; r < rows; r++, c += p->c_row) {
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            deposit(c + v * LANES, sum[r][v], v + 1 < vectors ? LANES : last_lanes, p->accumulate);
+    }
+}
+
+/* All the rows of one panel: full tiles, then 4, 2 and 1 rows as they remain. */
+INLINE void panel(tg_product p, const int vectors) {
+    const int rows = ACCUMULATORS / vectors < MOST_ROWS ? ACCUMULATORS / vectors : MOST_ROWS;
+    int64_t i = 0;
+    for (; i + rows <= p.m; i += rows) tile(&p, i, rows, vectors);
+    const int64_t left = p.m - i;
+    if (rows > 4 && (left & 4)) tile(&p, i, 4, vectors);
+    if (left & 2) tile(&p, i + (left & 4), 2, vectors);
+    if (left & 1) tile(&p, p.m - 1, 1, vectors);
+}
+
+__attribute__((noinline)) static void panel_of_1(const tg_product *p) { panel(*p, 1); }
+__attribute__((noinline)) static void panel_of_2(const tg_product *p) { panel(*p, 2); }
+__attribute__((noinline)) static void panel_of_3(const tg_product *p) { panel(*p, 3); }
+
+void multiply_packed(const tg_product *product) {
+    tg_product part = *product;
+    for (int64_t j = 0; j < product->n; j += part.n) {
+        part.n = next_panel_width(product->n - j);
+        part.b.data = product->b.data + j;
+        part.bias = product->bias ? product->bias + j : NULL;
+        part.c = product->c + j;
+        (part.n > 2 * (int64_t)LANES ? panel_of_3 : part.n > LANES ? panel_of_2 : panel_of_1)(&part);
+    }
+}
+
+/* Up to LANES x LANES elements of a matrix whose columns are contiguous. */
+INLINE void pack_square(tg_real *packed, int64_t packed_row, tg_matrix x, int rows, int columns) {
+    vec square[LANES];
+    UNROLL
+    for (int j = 0; j < LANES; j++) square[j] = j < columns ? load(x.data + j * x.column, rows) : splat(0);
+    transpose_square(square);
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        if (i < rows) store(packed + i * packed_row, square[i], LANES);
+}
+
+void pack_matrix(tg_real *packed, int64_t packed_row, tg_matrix x, int64_t rows, int64_t columns) {
+    if (x.column == 1) {
+        for (int64_t i = 0; i < rows; i++)
+            FOR_VECTORS(j, n, 0, columns,
+                        store(packed + i * packed_row + j, load(x.data + i * x.row + j, n), LANES));
+    } else if (x.row == 1 && x.column != 0) {
+        FOR_VECTORS(j, width, 0, columns,
+                    FOR_VECTORS(i, height, 0, rows,
+                                pack_square(packed + i * packed_row + j, packed_row, submatrix(x, i, j),
+                                            height, width)));
+    } else { /* each row is one value: a mask that is broadcast, or a single column */
+        for (int64_t i = 0; i < rows; i++)
+            FOR_VECTORS(j, n, 0, columns,
+                        store(packed + i * packed_row + j,
+                              choose(first_lanes(n), splat(x.data[i * x.row]), splat(0)), LANES));
+    }
+}

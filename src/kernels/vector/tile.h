@@ -1,0 +1,32 @@
+/* The two building blocks of matmul and attention: packing, and the product with one narrow panel. */
+#ifndef TG_KERNELS_VECTOR_TILE_H
+#define TG_KERNELS_VECTOR_TILE_H
+
+#include "kernels/matmul.h"
+#include "kernels/vector/simd.h"
+
+#define pack_matrix PER_ISA(tg_pack_matrix)
+#define multiply_packed PER_ISA(tg_multiply_packed)
+
+/* A tile of c stays in registers: 8 rows of 3 vectors where there are 32 registers, 4 rows of 3 in 16. */
+enum {
+    PANEL_VECTORS = 3,
+    PANEL_WIDTH = PANEL_VECTORS * LANES,
+    ACCUMULATORS = VECTOR_REGISTERS * 3 / 4,
+    TILE_ROWS = ACCUMULATORS / PANEL_VECTORS,
+};
+
+/* Copies x [rows, columns] to rows that are `packed_row` apart, padding each with zeros to whole vectors. */
+void pack_matrix(tg_real *packed, int64_t packed_row, tg_matrix x, int64_t rows, int64_t columns);
+
+/* The product on this thread, with no blocking for the cache. `a` may have any strides. The rows of `b` must
+ * be contiguous and readable to a whole number of vectors, as pack_matrix leaves them. Each element is one
+ * chain of multiply-adds in the order of k. Nothing outside c [m, n] is written. */
+void multiply_packed(const tg_product *product);
+
+/* The width of the next panel when `columns` remain. Four vectors go as two and two: one alone is slow. */
+static inline int64_t next_panel_width(int64_t columns) {
+    return ceil_div(columns, LANES) == PANEL_VECTORS + 1 ? 2 * (int64_t)LANES : min64(columns, PANEL_WIDTH);
+}
+
+#endif

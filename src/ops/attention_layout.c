@@ -1,0 +1,152 @@
+#include "ops/attention_layout.h"
+#include "autograd/tape.h"
+
+#include <inttypes.h>
+
+/* Positions are held as reals, and float32 counts exactly this far. */
+enum { MOST_POSITIONS = 1 << 24 };
+
+static const tg_operand *mask_of(const tg_call *call) { return call->in[call->input_count - 1]; }
+
+tg_attention_sizes tg_attention_sizes_of(const tg_call *call) {
+    const tg_attention_args *args = call->args;
+    const tg_shape q = call->in[0]->shape;
+    return (tg_attention_sizes){
+        .batch = tg_shape_size(tg_shape_from(q.dims, q.rank - 2)),
+        .queries = tg_shape_dim(q, -2),
+        .keys = tg_shape_dim(call->in[args->packed ? 0 : 1]->shape, -2),
+        .width = tg_shape_dim(q, -1) / (args->packed ? 3 : 1),
+    };
+}
+
+static void check_inputs(tg_call *call, const tg_attention_args *args) {
+    const tg_shape q = call->in[0]->shape;
+    if (q.rank < 2) {
+        tg_reject(call, "the inputs must be [..., length, width]");
+    } else if (args->packed) {
+        if (tg_shape_dim(q, -1) % 3 != 0) tg_reject(call, "the last axis does not split into q, k and v");
+    } else {
+        tg_shape expected = q;
+        expected.dims[q.rank - 2] = tg_shape_dim(call->in[1]->shape, -2);
+        if (!tg_shape_equal(call->in[1]->shape, expected) || !tg_shape_equal(call->in[2]->shape, expected))
+            tg_reject(call, "k and v must have one shape, which may differ from q's only in length");
+    }
+}
+
+static void check_mask(tg_call *call, const tg_attention_args *args, tg_attention_sizes sizes) {
+    const tg_shape scores = TG_SHAPE(sizes.batch, args->options.heads, sizes.queries, sizes.keys);
+    tg_shape joint;
+    if (!tg_shape_broadcast(mask_of(call)->shape, scores, &joint) || !tg_shape_equal(joint, scores))
+        tg_reject(call, "the mask does not broadcast to [batch, heads, queries, keys] = %s",
+                  tg_shape_format(scores).text);
+}
+
+static void check_sequences(tg_call *call, const tg_attention_args *args, tg_attention_sizes sizes) {
+    const tg_attention_options *options = &args->options;
+    if (args->masked || options->query_offset != 0)
+        tg_reject(call, "sequences take no mask and no query offset");
+    const int64_t query_rows = sizes.batch * sizes.queries;
+    const int64_t key_rows = options->cache ? args->cache.rows : sizes.batch * sizes.keys;
+    int64_t next_query = 0;
+    int64_t next_key = 0;
+    for (int64_t i = 0; i < options->sequence_count; i++) {
+        const tg_sequence s = options->sequences[i];
+        if (s.first_query != next_query || s.queries < 0 || s.queries > query_rows - next_query ||
+            s.first_key < next_key || s.first_key > key_rows || s.keys < s.queries ||
+            s.keys > min64(key_rows - s.first_key, MOST_POSITIONS)) {
+            tg_reject(call,
+                      "sequence %" PRId64 " is out of order, is out of range, or has more queries than keys",
+                      i);
+            return;
+        }
+        next_query += s.queries;
+        next_key = s.first_key + s.keys;
+    }
+    if (next_query != query_rows)
+        tg_reject(call, "the sequences cover %" PRId64 " of %" PRId64 " queries", next_query, query_rows);
+}
+
+tg_shape tg_attention_shape(tg_call *call) {
+    const tg_attention_args *args = call->args;
+    const tg_attention_options *options = &args->options;
+    check_inputs(call, args);
+    if (!tape_usable(call->tape)) return TG_SCALAR_SHAPE;
+
+    const tg_attention_sizes sizes = tg_attention_sizes_of(call);
+    if (options->heads < 1 || sizes.width % options->heads != 0)
+        tg_reject(call, "width %" PRId64 " does not split into %d heads", sizes.width, options->heads);
+    if (!tg_position_name(options->positions)) tg_reject(call, "the kind of positions is unknown");
+    if (options->query_offset < 0) tg_reject(call, "the query offset is negative");
+    if (args->masked) check_mask(call, args, sizes);
+    if (options->sequences)
+        check_sequences(call, args, sizes);
+    else if (sizes.keys > MOST_POSITIONS || options->query_offset > MOST_POSITIONS - sizes.queries)
+        tg_reject(call, "a sequence has at most %d positions", MOST_POSITIONS);
+    if (options->cache && (!args->packed || !options->sequences || call->out.needs_grad ||
+                           !args->cache.keys || !args->cache.values))
+        tg_reject(call, "a cache needs its two arrays, a packed input, sequences and no-grad mode");
+
+    tg_shape shape = call->in[0]->shape;
+    shape.dims[shape.rank - 1] = sizes.width;
+    return shape;
+}
+
+/* The mask's stride along `axis` of [batch, heads, queries, keys]: 0 where it is broadcast. */
+static int64_t mask_stride(const tg_call *call, int axis) {
+    const tg_shape shape = mask_of(call)->shape;
+    int64_t stride = tg_shape_dim(shape, axis) > 1;
+    for (int later = axis + 1; later < 0; later++) stride *= tg_shape_dim(shape, later);
+    return stride;
+}
+
+/* Whether `s` can join the span before it, so that several short sequences fill one vector. */
+static bool can_join(const tg_call *call, const tg_attention_span *span, tg_sequence s) {
+    const tg_attention_args *args = call->args;
+    const tg_attention_options *options = &args->options;
+    return span->queries + s.queries <= call->tape->kernels->attention->lanes &&
+           span->queries == span->keys && s.queries == s.keys &&
+           s.first_key == span->first_key + span->keys && !args->masked && !options->weights &&
+           !options->cache;
+}
+
+bool tg_attention_lay_out(tg_call *call, tg_attention_job *job) {
+    const tg_attention_args *args = call->args;
+    const tg_attention_options *options = &args->options;
+    const tg_attention_sizes sizes = tg_attention_sizes_of(call);
+    const int64_t count = options->sequences ? options->sequence_count : sizes.batch;
+    tg_attention_span *spans = tg_tape_allocate(call->tape, count, sizeof *spans);
+    tg_real *position = tg_tape_allocate(call->tape, 3 * job->query_rows, sizeof *position);
+    if (!spans || !position) return false;
+    tg_real *begin = position + job->query_rows;
+    tg_real *end = begin + job->query_rows;
+    job->spans = spans, job->position = position, job->visible_begin = begin, job->visible_end = end;
+    if (args->masked) {
+        job->mask = (tg_matrix){mask_of(call)->data, mask_stride(call, -2), mask_stride(call, -1)};
+        job->mask_head = mask_stride(call, -3);
+    }
+
+    tg_attention_span *span = NULL;
+    for (int64_t i = 0, weights_start = 0; i < count; i++) {
+        const tg_sequence s =
+            options->sequences ? options->sequences[i]
+                               : (tg_sequence){i * sizes.queries, sizes.queries, i * sizes.keys, sizes.keys};
+        if (!span || !can_join(call, span, s)) {
+            span = &spans[job->span_count++];
+            *span = (tg_attention_span){
+                s.first_query, 0, s.first_key, 0, args->masked ? i * mask_stride(call, -4) : 0,
+                weights_start};
+        }
+        const int64_t offset = options->sequences ? s.keys - s.queries : options->query_offset;
+        for (int64_t query = 0; query < s.queries; query++) {
+            position[s.first_query + query] = (tg_real)(span->keys + offset + query);
+            begin[s.first_query + query] = (tg_real)span->keys;
+            end[s.first_query + query] =
+                (tg_real)(span->keys + (options->causal ? min64(offset + query + 1, s.keys) : s.keys));
+        }
+        span->queries += s.queries;
+        span->keys += s.keys;
+        job->most_keys = max64(job->most_keys, span->keys);
+        weights_start += options->heads * s.queries * s.keys;
+    }
+    return true;
+}
