@@ -1,0 +1,32 @@
+#include "json.h"
+
+#include <errno.h>
+#include <string.h>
+
+bool tg_json_made(bool made, tg_error *error) {
+    if (!made) tg_error_set(error, TG_NO_MEMORY, "out of memory");
+    return made;
+}
+
+json_t *tg_json_parse(const char *text, size_t size, const char *name, tg_error *error) {
+    if (tg_failed(error)) return NULL;
+    json_error_t problem;
+    errno = 0;
+    json_t *value = json_loadb(text, size, 0, &problem);
+    /* jansson reports most failed allocations as errors of syntax. */
+    if (!value && tg_json_made(errno != ENOMEM, error))
+        tg_error_set(error, TG_INVALID, "%s is not JSON: %s, line %d", name, problem.text, problem.line);
+    return value;
+}
+
+char *tg_json_print(const json_t *value, size_t flags, tg_error *error) {
+    const size_t size = json_dumpb(value, NULL, 0, flags);
+    char *text = tg_allocate(size + 1, 1, error);
+    if (!text || tg_json_made(size > 0 && json_dumpb(value, text, size, flags) == size, error)) return text;
+    free(text);
+    return NULL;
+}
+
+bool tg_json_is(const json_t *value, const char *text) {
+    return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+}
