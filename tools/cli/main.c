@@ -22,7 +22,7 @@ static const cli_command commands[] = {
 
     /* {"gradcheck", cli_gradcheck, "Check every op's backward against finite differences"}, */
 
-    /* {"bench", cli_bench, "Time the training step on random tokens"}, */
+    {"bench", cli_bench, "Time the training step on random tokens"},
 
     {0},
 };
