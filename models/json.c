@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 bool tg_json_made(bool made, tg_error *error) {
@@ -29,4 +30,11 @@ char *tg_json_print(const json_t *value, size_t flags, tg_error *error) {
 
 bool tg_json_is(const json_t *value, const char *text) {
     return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+}
+
+bool tg_json_int(const json_t *value, int *result) {
+    const json_int_t number = json_is_integer(value) ? json_integer_value(value) : -1;
+    if (number < 0 || number > INT_MAX) return false;
+    *result = (int)number;
+    return true;
 }

@@ -18,4 +18,7 @@ bool tg_json_made(bool made, tg_error *error);
 /* Whether `value` is a string equal to `text`. */
 bool tg_json_is(const json_t *value, const char *text);
 
+/* Whether `value` is an integer from 0 to INT_MAX; if so, it is stored. */
+bool tg_json_int(const json_t *value, int *result);
+
 #endif

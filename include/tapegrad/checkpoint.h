@@ -60,6 +60,9 @@ const char *tg_checkpoint_key(const tg_checkpoint *checkpoint, int index);
 /* The metadata under `key`, or NULL. */
 const char *tg_checkpoint_metadata(const tg_checkpoint *checkpoint, const char *key);
 
+/* The number of steps of the optimiser that was saved with it; -1 if none was. */
+int64_t tg_checkpoint_steps(const tg_checkpoint *checkpoint);
+
 /* Reads the whole file, keeping nothing, to check its length and CRC. */
 bool tg_checkpoint_verify(tg_checkpoint *checkpoint, tg_error *error);
 

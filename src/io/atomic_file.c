@@ -35,9 +35,8 @@ static bool choose_names(tg_atomic_file *file, tg_error *error) {
     const int folder_length = (int)(name - file->target);
     if (!*name) return refuse(file, "the path has no file name", error);
     (void)snprintf(file->folder, PATH_MAX, "%.*s.", folder_length, file->target);
-    return (strlen(file->path) < PATH_MAX &&
-            snprintf(file->temporary, PATH_MAX, "%.*s.%.200s.tmp", folder_length, file->target, name) <
-                PATH_MAX) ||
+    return (strlen(file->path) < PATH_MAX && snprintf(file->temporary, PATH_MAX, "%.*s.%.200s.tmp",
+                                                      folder_length, file->target, name) < PATH_MAX) ||
            refuse(file, "the path is too long", error);
 }
 
@@ -62,7 +61,8 @@ static bool create_temporary(tg_atomic_file *file, tg_error *error) {
         const bool stuck = file->fd < 0 || (current && unlink(file->temporary) != 0);
         if (file->fd >= 0) (void)close(file->fd);
         if (stuck)
-            return tg_error_set(error, TG_IO, "cannot write %s: %s is in the way", file->path, file->temporary);
+            return tg_error_set(error, TG_IO, "cannot write %s: %s is in the way", file->path,
+                                file->temporary);
     }
 }
 
@@ -83,7 +83,8 @@ bool tg_atomic_open(tg_atomic_file *file, const char *path, tg_error *error) {
 
 bool tg_atomic_write(tg_atomic_file *file, const void *bytes, size_t size, tg_error *error) {
     for (size_t done = 0; done < size;) {
-        const ssize_t written = write(file->fd, (const char *)bytes + done, min64((int64_t)(size - done), 1 << 30));
+        const ssize_t written =
+            write(file->fd, (const char *)bytes + done, min64((int64_t)(size - done), 1 << 30));
         if (written < 0 && errno != EINTR) return system_refused(file, error);
         done += max64(written, 0);
     }
@@ -120,7 +121,8 @@ bool tg_write_file(const char *path, const void *bytes, size_t size, tg_error *e
     if (!bytes && size) return tg_error_set(error, TG_INVALID, "cannot write a file: the bytes are NULL");
     tg_atomic_file file;
     if (!tg_atomic_open(&file, path, error)) return false;
-    return tg_atomic_write(&file, bytes, size, error) ? tg_atomic_commit(&file, error) : tg_atomic_discard(&file);
+    return tg_atomic_write(&file, bytes, size, error) ? tg_atomic_commit(&file, error)
+                                                      : tg_atomic_discard(&file);
 }
 
 bool tg_check_writable(const char *path, tg_error *error) {

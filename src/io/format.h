@@ -44,7 +44,4 @@ struct tg_checkpoint {
 /* Reports `problem`, unless the file is damaged: then that is the true cause. Returns false. */
 bool tg_checkpoint_blame(tg_checkpoint *checkpoint, const tg_error *problem, tg_error *error);
 
-/* The number that `text` spells in decimal digits, or -1. */
-int64_t tg_parse_count(const char *text);
-
 #endif

@@ -40,7 +40,8 @@ static bool no_memory(const tg_source *source, tg_error *error) {
 static int64_t read_plain(tg_source *source, char *out, int64_t size, tg_error *error) {
     size = min64(size, source->file_size - source->offset);
     for (int64_t done = 0; out && done < size;) {
-        const ssize_t got = pread(source->fd, out + done, min64(size - done, MAX_TRANSFER), source->offset + done);
+        const ssize_t got =
+            pread(source->fd, out + done, min64(size - done, MAX_TRANSFER), source->offset + done);
         if (got == 0 || (got < 0 && errno != EINTR)) {
             unreadable(source, got == 0 ? "it shrank while it was being read" : strerror(errno), error);
             return -1;
@@ -98,7 +99,8 @@ bool tg_source_open(tg_source *source, const char *path, tg_error *error) {
     struct stat status;
     if (source->fd < 0 || fstat(source->fd, &status) != 0) return unreadable(source, strerror(errno), error);
     if (!S_ISREG(status.st_mode))
-        return unreadable(source, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file", error);
+        return unreadable(source, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file",
+                          error);
     source->file_size = status.st_size;
 
     /* A safetensors file starts with a length, which may look like gzip's magic, and then a brace. */

@@ -37,8 +37,10 @@ static void deflate_pieces(const void *context, int64_t begin, int64_t end, int 
         p->in_size = (uInt)min64(PIECE_SIZE, writer->waiting - i * PIECE_SIZE);
         p->out_size = 0;
         p->crc = crc32(0, p->in, p->in_size);
-        z_stream z = {.next_in = p->in, .avail_in = p->in_size, .next_out = p->out, .avail_out = sizeof p->out};
-        if (deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, -MAX_WBITS, MAX_MEM_LEVEL, writer->strategy) != Z_OK)
+        z_stream z = {
+            .next_in = p->in, .avail_in = p->in_size, .next_out = p->out, .avail_out = sizeof p->out};
+        if (deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, -MAX_WBITS, MAX_MEM_LEVEL,
+                         writer->strategy) != Z_OK)
             continue;
         if (deflate(&z, Z_SYNC_FLUSH) == Z_OK && z.avail_out > 0) p->out_size = (uInt)z.total_out;
         (void)deflateEnd(&z);
@@ -81,7 +83,8 @@ tg_gzip_writer *tg_gzip_start(tg_atomic_file *file, const void *text, int64_t si
     /* Magic, deflate, a flag for the header's own CRC, no time, an unknown system, and that CRC. */
     static const Bytef header[] = {0x1f, 0x8b, Z_DEFLATED, 2, 0, 0, 0, 0, 0, 255, 0x90, 0xc9};
     const int threads = (int)min64(tg_threads(), MAX_THREADS);
-    tg_gzip_writer *writer = tg_allocate(1, sizeof *writer + sizeof(piece) * threads * PIECES_PER_THREAD, error);
+    tg_gzip_writer *writer =
+        tg_allocate(1, sizeof *writer + sizeof(piece) * threads * PIECES_PER_THREAD, error);
     if (!writer) return NULL;
     *writer = (tg_gzip_writer){.file = file, .threads = threads, .strategy = Z_DEFAULT_STRATEGY};
     if (!emit(writer, header, sizeof header, error) || !tg_gzip_write(writer, text, size, error) ||

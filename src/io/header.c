@@ -17,25 +17,29 @@ static int dtype_size(const char *dtype) {
     return 0;
 }
 
-int64_t tg_parse_count(const char *text) {
-    const size_t digits = strspn(text, "0123456789");
+/* The number that `text` spells in decimal digits, or -1. */
+static int64_t parse_count(const char *text) {
+    const size_t digits = text ? strspn(text, "0123456789") : 0;
     return digits < 1 || digits > 18 || text[digits] ? -1 : strtoll(text, NULL, 10);
 }
 
 static bool other_kind(const char *path, const char *start, tg_error *error) {
     if (strncmp(start, "PK\3\4", 4) == 0 || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
-        return tg_error_set(error, TG_INVALID,
-                            "%s is a zip or a pickle, as PyTorch saves, and not a checkpoint. Convert it: python -c "
-                            "\"import sys, torch, safetensors.torch as s; s.save_file({k: v.contiguous().clone() for "
-                            "k, v in torch.load(sys.argv[1], 'cpu', weights_only=True).items()}, "
-                            "'model.safetensors')\" FILE",
-                            path);
+        return tg_error_set(
+            error, TG_INVALID,
+            "%s is a zip or a pickle, as PyTorch saves, and not a checkpoint. Convert it: python -c "
+            "\"import sys, torch, safetensors.torch as s; s.save_file({k: v.contiguous().clone() for "
+            "k, v in torch.load(sys.argv[1], 'cpu', weights_only=True).items()}, "
+            "'model.safetensors')\" FILE",
+            path);
     if (strncmp(start, "GGUF", 4) == 0)
         return tg_error_set(error, TG_INVALID, "%s is a GGUF file, not a checkpoint", path);
     if (strcmp(start, "version h") == 0)
-        return tg_error_set(error, TG_INVALID, "%s is a Git LFS pointer, not a checkpoint; run git lfs pull", path);
+        return tg_error_set(error, TG_INVALID, "%s is a Git LFS pointer, not a checkpoint; run git lfs pull",
+                            path);
     return tg_error_set(error, TG_INVALID,
-                        "%s is not a checkpoint or a safetensors file (or its first bytes are damaged)", path);
+                        "%s is not a checkpoint or a safetensors file (or its first bytes are damaged)",
+                        path);
 }
 
 static bool fits_its_file(const tg_checkpoint *c, tg_error *error) {
@@ -43,9 +47,10 @@ static bool fits_its_file(const tg_checkpoint *c, tg_error *error) {
     if (!c->source.inflater)
         return c->source.file_size >= size || tg_source_damaged(&c->source, error, "it is cut short");
     return c->source.file_size >= least_file_size(c->data_start, c->data_size) ||
-           tg_error_set(error, TG_INVALID,
-                        "%s would expand from %lld to %lld bytes, which is too much; if you trust it, gunzip it",
-                        c->path, (long long)c->source.file_size, (long long)size);
+           tg_error_set(
+               error, TG_INVALID,
+               "%s would expand from %lld to %lld bytes, which is too much; if you trust it, gunzip it",
+               c->path, (long long)c->source.file_size, (long long)size);
 }
 
 static bool parse_header(tg_checkpoint *c, const char *text, int64_t size, tg_error *error) {
@@ -84,10 +89,11 @@ static bool read_metadata(tg_checkpoint *c, tg_error *error) {
     if (c->metadata && !json_is_object(c->metadata) && !json_is_null(c->metadata))
         return tg_source_damaged(&c->source, error, "its metadata is not an object");
     const char *version = tg_checkpoint_metadata(c, VERSION_KEY);
-    if (version && tg_parse_count(version) > TG_FORMAT_VERSION)
-        return tg_error_set(error, TG_INVALID,
-                            "%s has format version %s, and this tapegrad reads up to %d; it needs a newer one",
-                            c->path, version, TG_FORMAT_VERSION);
+    if (parse_count(version) > TG_FORMAT_VERSION)
+        return tg_error_set(
+            error, TG_INVALID,
+            "%s has format version %s, and this tapegrad reads up to %d; it needs a newer one", c->path,
+            version, TG_FORMAT_VERSION);
     c->keys = tg_allocate(json_object_size(c->metadata), sizeof *c->keys, error);
     if (!c->keys) return false;
     const char **next = c->keys;
@@ -107,7 +113,8 @@ static const char *read_entry(json_t *description, tg_entry *entry) {
     json_int_t begin = 0;
     json_int_t end = 0;
     if (json_unpack(description, "{s:s, s:o}", "dtype", &entry->tensor.dtype, "shape", &dims) != 0 ||
-        json_unpack(json_object_get(description, "data_offsets"), "[II!]", &begin, &end) != 0 || !json_is_array(dims))
+        json_unpack(json_object_get(description, "data_offsets"), "[II!]", &begin, &end) != 0 ||
+        !json_is_array(dims))
         return "lacks a dtype, a shape or two offsets";
     if (json_array_size(dims) > TG_MAX_RANK) return "has too many axes";
     tg_shape *shape = &entry->tensor.shape;
@@ -171,8 +178,8 @@ tg_checkpoint *tg_checkpoint_open(const char *path, tg_error *error) {
     if (!c) return NULL;
     memcpy(c->path, path, strlen(path) + 1);
     tg_error problem = {0};
-    if (tg_source_open(&c->source, c->path, &problem) && read_header(c, &problem) && read_metadata(c, &problem) &&
-        read_entries(c, &problem))
+    if (tg_source_open(&c->source, c->path, &problem) && read_header(c, &problem) &&
+        read_metadata(c, &problem) && read_entries(c, &problem))
         return c;
     tg_checkpoint_blame(c, &problem, error);
     tg_checkpoint_close(c);
@@ -188,7 +195,9 @@ void tg_checkpoint_close(tg_checkpoint *checkpoint) {
     free(checkpoint);
 }
 
-bool tg_checkpoint_compressed(const tg_checkpoint *checkpoint) { return checkpoint && checkpoint->source.inflater; }
+bool tg_checkpoint_compressed(const tg_checkpoint *checkpoint) {
+    return checkpoint && checkpoint->source.inflater;
+}
 
 int tg_checkpoint_count(const tg_checkpoint *checkpoint) { return checkpoint ? checkpoint->count : 0; }
 
@@ -197,9 +206,14 @@ const tg_stored_tensor *tg_checkpoint_tensor(const tg_checkpoint *checkpoint, in
 }
 
 const char *tg_checkpoint_key(const tg_checkpoint *checkpoint, int index) {
-    return checkpoint && (size_t)index < json_object_size(checkpoint->metadata) ? checkpoint->keys[index] : NULL;
+    return checkpoint && (size_t)index < json_object_size(checkpoint->metadata) ? checkpoint->keys[index]
+                                                                                : NULL;
 }
 
 const char *tg_checkpoint_metadata(const tg_checkpoint *checkpoint, const char *key) {
     return checkpoint && key ? json_string_value(json_object_get(checkpoint->metadata, key)) : NULL;
+}
+
+int64_t tg_checkpoint_steps(const tg_checkpoint *checkpoint) {
+    return parse_count(tg_checkpoint_metadata(checkpoint, STEPS_KEY));
 }

@@ -30,7 +30,8 @@ static void from_f32(const unsigned char *in, tg_real *out, int64_t count) {
 
 /* The upper half of a float. */
 static void from_bf16(const unsigned char *in, tg_real *out, int64_t count) {
-    for (int64_t i = 0; i < count; i++) out[i] = float_from_bits((in[2 * i] | (uint32_t)in[2 * i + 1] << 8) << 16);
+    for (int64_t i = 0; i < count; i++)
+        out[i] = float_from_bits((in[2 * i] | (uint32_t)in[2 * i + 1] << 8) << 16);
 }
 
 /* A sign, 5 bits of exponent with a bias of 15, and 10 of fraction. */
@@ -38,7 +39,8 @@ static void from_f16(const unsigned char *in, tg_real *out, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         const uint32_t bits = in[2 * i] | (in[2 * i + 1] & 0x7fU) << 8;
         const uint32_t rebias = bits >= 0x7c00 ? 255 - 31 : 127 - 15; /* infinity and NaN stay so */
-        const float size = bits < 0x400 ? (float)bits * 0x1p-24F : float_from_bits((bits << 13) + (rebias << 23));
+        const float size =
+            bits < 0x400 ? (float)bits * 0x1p-24F : float_from_bits((bits << 13) + (rebias << 23));
         out[i] = in[2 * i + 1] & 0x80 ? -size : size;
     }
 }
@@ -91,21 +93,23 @@ bool tg_checkpoint_verify(tg_checkpoint *checkpoint, tg_error *error) {
     return usable(checkpoint, error) && stream(checkpoint, NULL, error);
 }
 
-static bool target_fits(const char *path, const tg_stored_tensor *tensor, const tg_param *target, tg_error *error) {
+static bool target_fits(const char *path, const tg_stored_tensor *tensor, const tg_param *target,
+                        tg_error *error) {
     if (!tg_shape_equal(tensor->shape, tg_param_shape(target)))
         return tg_error_set(error, TG_INVALID, "%s: tensor %s has shape %s, and the model needs %s", path,
                             tensor->name, tg_shape_format(tensor->shape).text,
                             tg_shape_format(tg_param_shape(target)).text);
     return converter_for(tensor->dtype) ||
-           tg_error_set(error, TG_INVALID, "%s: tensor %s is %s; only F32, F64, F16 and BF16 can be loaded", path,
-                        tensor->name, tensor->dtype);
+           tg_error_set(error, TG_INVALID, "%s: tensor %s is %s; only F32, F64, F16 and BF16 can be loaded",
+                        path, tensor->name, tensor->dtype);
 }
 
 bool tg_checkpoint_read_into(tg_checkpoint *checkpoint, tg_param *const *targets, tg_error *error) {
     if (!usable(checkpoint, error)) return false;
     tg_error problem = {0};
     for (int i = 0; targets && i < checkpoint->count; i++)
-        if (targets[i] && !target_fits(checkpoint->path, &checkpoint->entries[i].tensor, targets[i], &problem))
+        if (targets[i] &&
+            !target_fits(checkpoint->path, &checkpoint->entries[i].tensor, targets[i], &problem))
             return tg_checkpoint_blame(checkpoint, &problem, error);
     return stream(checkpoint, targets, error);
 }
@@ -130,16 +134,16 @@ static bool match_names(const tg_checkpoint *c, tg_params *params, const tg_opti
         if (!targets[i]) targets[i] = tg_params_find(state, name);
         const bool is_state = strncmp(name, "optim.", strlen("optim.")) == 0;
         if (!targets[i] && (optimizer || !is_state))
-            return tg_error_set(error, TG_INVALID, "%s has a tensor %.255s, which the %s lacks", c->path, name,
-                                is_state ? "optimiser" : "model");
+            return tg_error_set(error, TG_INVALID, "%s has a tensor %.255s, which the %s lacks", c->path,
+                                name, is_state ? "optimiser" : "model");
     }
     return true;
 }
 
-bool tg_checkpoint_read(tg_checkpoint *checkpoint, tg_params *params, tg_optimizer *optimizer, tg_error *error) {
+bool tg_checkpoint_read(tg_checkpoint *checkpoint, tg_params *params, tg_optimizer *optimizer,
+                        tg_error *error) {
     if (!usable(checkpoint, error) || !tg_error_pass(error, tg_params_error(params))) return false;
-    const char *steps_text = tg_checkpoint_metadata(checkpoint, STEPS_KEY);
-    const int64_t steps = steps_text ? tg_parse_count(steps_text) : -1;
+    const int64_t steps = tg_checkpoint_steps(checkpoint);
     tg_error problem = {0};
     if (optimizer && steps < 0)
         tg_error_set(&problem, TG_INVALID, "%s was saved without optimiser state", checkpoint->path);
@@ -154,7 +158,8 @@ bool tg_checkpoint_read(tg_checkpoint *checkpoint, tg_params *params, tg_optimiz
 
 bool tg_load(const char *path, tg_params *params, tg_optimizer *optimizer, tg_error *error) {
     tg_checkpoint *checkpoint = tg_checkpoint_open(path, error);
-    const bool loaded = tg_checkpoint_verify(checkpoint, error) && tg_checkpoint_read(checkpoint, params, optimizer, error);
+    const bool loaded =
+        tg_checkpoint_verify(checkpoint, error) && tg_checkpoint_read(checkpoint, params, optimizer, error);
     tg_checkpoint_close(checkpoint);
     return loaded;
 }

@@ -32,7 +32,8 @@ static bool add(json_t *object, const char *key, json_t *value, tg_error *error)
     }
     if (json_object_set_new(object, key, value) == 0) return true;
     if (errno == ENOMEM) return no_memory(error);
-    return tg_error_set(error, TG_INVALID, "save: \"%s\" or its value is NULL or not UTF-8", key ? key : "a key");
+    return tg_error_set(error, TG_INVALID, "save: \"%s\" or its value is NULL or not UTF-8",
+                        key ? key : "a key");
 }
 
 static bool describe_metadata(json_t *header, tg_save_options options, tg_error *error) {
@@ -54,8 +55,8 @@ static json_t *describe_tensor(const tg_param *param, json_int_t begin) {
     for (int axis = 0; axis < shape.rank; axis++) json_array_append_new(dims, json_integer(shape.dims[axis]));
     json_t *description = json_array_size(dims) != (size_t)shape.rank
                               ? NULL
-                              : json_pack("{s:s, s:O, s:[II]}", "dtype", REAL_DTYPE, "shape", dims, "data_offsets",
-                                          begin, begin + bytes_of(param));
+                              : json_pack("{s:s, s:O, s:[II]}", "dtype", REAL_DTYPE, "shape", dims,
+                                          "data_offsets", begin, begin + bytes_of(param));
     json_decref(dims);
     return description;
 }
@@ -64,14 +65,15 @@ static bool print_header(const json_t *header, contents *c, tg_error *error) {
     const size_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
     const int64_t padded = round_up((int64_t)length, 8);
     if (padded > MAX_HEADER_SIZE)
-        return tg_error_set(error, TG_INVALID, "save: names and metadata take %zu bytes, and the limit is %d", length,
-                            MAX_HEADER_SIZE);
+        return tg_error_set(error, TG_INVALID, "save: names and metadata take %zu bytes, and the limit is %d",
+                            length, MAX_HEADER_SIZE);
     c->header_size = 8 + padded;
     c->header = tg_allocate(c->header_size, 1, error);
     if (!c->header) return false;
     memcpy(c->header, &padded, 8);
     memset(c->header + 8, ' ', padded);
-    return (length > 0 && json_dumpb(header, c->header + 8, length, JSON_COMPACT) == length) || no_memory(error);
+    return (length > 0 && json_dumpb(header, c->header + 8, length, JSON_COMPACT) == length) ||
+           no_memory(error);
 }
 
 static bool describe(contents *c, tg_save_options options, tg_error *error) {

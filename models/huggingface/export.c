@@ -1,0 +1,116 @@
+/* Writes a model as a Hugging Face GPT-2 folder. */
+#include "huggingface/folder.h"
+
+#include <tapegrad/nn_ops.h>
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void fill(tg_params *params, const char *name, const tg_real *values) {
+    tg_param *param = tg_params_find(params, name);
+    if (param && values)
+        memcpy(tg_param_edit(param), values, tg_shape_size(tg_param_shape(param)) * sizeof *values);
+}
+
+/* The same function with learned positions, whose table holds the sinusoids, or zeros for no positions. */
+static tg_transformer *with_position_table(const tg_transformer *model, tg_error *error) {
+    tg_transformer_config config = tg_transformer_get_config(model);
+    const bool sinusoidal = config.positions == TG_POSITIONS_SINUSOIDAL;
+    config.positions = TG_POSITIONS_LEARNED;
+    tg_transformer *twin = tg_transformer_new_blank(config, error);
+    if (!twin) return NULL;
+    const tg_params *params = tg_transformer_params(model);
+    for (int i = 0; i < tg_params_count(params); i++)
+        fill(tg_transformer_params(twin), tg_param_name(tg_params_at(params, i)),
+             tg_param_data(tg_params_at(params, i)));
+    if (!sinusoidal) return twin;
+    tg_tape *tape = tg_tape_new();
+    const tg_real *table = tg_data(tg_sinusoids(tape, config.context, config.width));
+    if (tg_json_made(table != NULL, error)) fill(tg_transformer_params(twin), "wpe.weight", table);
+    tg_tape_free(tape);
+    return twin;
+}
+
+static json_t *token_id(int32_t id) { return id == TG_NO_TOKEN ? json_null() : json_integer(id); }
+
+static json_t *describe_config(tg_transformer_config c, tg_tokenizer_info info, json_t *own) {
+    const char *dtype = sizeof(tg_real) == 4 ? "float32" : "float64";
+    return json_pack(
+        "{s:s, s:[s], s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:f, s:f, s:f, s:f, s:b, s:o, s:o, s:s, s:s, s:O}",
+        "model_type", "gpt2", "architectures", "GPT2LMHeadModel", "n_layer", c.layers, "n_head", c.heads,
+        "n_embd", c.width, "n_inner", c.mlp_width, "n_positions", c.context, "vocab_size", c.vocab,
+        "activation_function", "gelu_new", "layer_norm_epsilon", c.norm_epsilon, "embd_pdrop", c.dropout,
+        "resid_pdrop", c.dropout, "attn_pdrop", 0.0, "tie_word_embeddings", !c.untied, "bos_token_id",
+        token_id(info.end), "eos_token_id", token_id(info.end), "dtype", dtype, "torch_dtype", dtype,
+        OWN_TOKENIZER, own);
+}
+
+static json_t *describe_tokenizer_settings(const tg_tokenizer *tokenizer, int context) {
+    const tg_tokenizer_info info = tg_tokenizer_get_info(tokenizer);
+    const bool bpe = info.kinds[TG_INPUT] == TG_TOKENS_BPE;
+    const char *end = tg_tokenizer_token(tokenizer, info.end);
+    return json_pack("{s:s, s:i, s:b, s:[ss], s:s?, s:s?, s:s?, s:s*}", "tokenizer_class",
+                     bpe ? "GPT2Tokenizer" : "PreTrainedTokenizerFast", "model_max_length", context,
+                     "clean_up_tokenization_spaces", false, "model_input_names", "input_ids",
+                     "attention_mask", "bos_token", end, "eos_token", end, "unk_token", bpe ? end : NULL,
+                     "sep_token", tg_tokenizer_token(tokenizer, info.separator));
+}
+
+static bool make_folder(const char *folder, tg_error *error) {
+    tg_path path = tg_folder_path(folder, "");
+    for (char *slash = strchr(path.text + 1, '/'); slash && !tg_failed(error);
+         slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(path.text, 0777) != 0 && errno != EEXIST)
+            tg_error_set(error, TG_IO, "cannot create %s: %s", path.text, strerror(errno));
+        *slash = '/';
+    }
+    return !tg_failed(error);
+}
+
+/* config.json comes last, so a new folder that was left unfinished is not taken for a model. */
+static bool write_folder(const tg_transformer *model, const tg_tokenizer *tokenizer, const char *folder,
+                         tg_error *error) {
+    const tg_transformer_config config = tg_transformer_get_config(model);
+    const tg_tokenizer_info info = tg_tokenizer_get_info(tokenizer);
+    char *text = tg_tokenizer_to_json(tokenizer, error);
+    json_t *own = text ? tg_json_parse(text, strlen(text), "the tokeniser", error) : NULL;
+    free(text);
+    json_t *pipeline = own ? tg_export_tokenizer(own, info, error) : NULL;
+    if (info.kinds[TG_INPUT] == TG_TOKENS_BPE) { /* these are large, and tokenizer.json has them */
+        json_object_del(own, "tokens");
+        json_object_del(own, "merges");
+    }
+    const bool written = pipeline && make_folder(folder, error) &&
+                         tg_save(tg_folder_path(folder, "model.safetensors").text,
+                                 tg_transformer_params(model), NULL, error) &&
+                         tg_folder_write(folder, "tokenizer.json", json_incref(pipeline), error) &&
+                         tg_folder_write(folder, "tokenizer_config.json",
+                                         describe_tokenizer_settings(tokenizer, config.context), error) &&
+                         tg_folder_write(folder, "config.json", describe_config(config, info, own), error);
+    json_decref(pipeline);
+    json_decref(own);
+    return written;
+}
+
+bool tg_model_export(const tg_model *model, const char *folder, tg_error *error) {
+    tg_error discarded = {0};
+    if (!error) error = &discarded;
+    if (!model || !folder || !*folder)
+        return tg_error_set(error, TG_INVALID, "export needs a model and a folder");
+    const tg_transformer *transformer = tg_model_transformer(model);
+    const tg_position_kind positions = tg_transformer_get_config(transformer).positions;
+    if (positions == TG_POSITIONS_ROPE || positions == TG_POSITIONS_ALIBI)
+        return tg_error_set(
+            error, TG_INVALID,
+            "GPT-2 cannot express %s positions: they act inside attention, and GPT-2 only adds a table "
+            "to the embeddings; train with --positions learned or sinusoidal",
+            positions == TG_POSITIONS_ROPE ? "rotary (rope)" : "ALiBi (alibi)");
+    tg_transformer *twin = positions == TG_POSITIONS_LEARNED ? NULL : with_position_table(transformer, error);
+    const bool written = !tg_failed(error) &&
+                         write_folder(twin ? twin : transformer, tg_model_tokenizer(model), folder, error);
+    tg_transformer_free(twin);
+    return written;
+}

@@ -1,0 +1,14 @@
+/* What the readers of checkpoints and of Hugging Face folders share. */
+#ifndef TG_MODEL_MODEL_H
+#define TG_MODEL_MODEL_H
+
+#include <tapegrad/model.h>
+
+/* A model to be filled from `checkpoint`. Sizes that need far more values than the file holds are refused,
+ * so that a small file cannot cause a large allocation. */
+tg_transformer *tg_transformer_for_file(tg_transformer_config config, const tg_checkpoint *checkpoint,
+                                        const char *path, tg_error *error);
+
+tg_model *tg_import_gpt2(const char *folder, tg_error *error);
+
+#endif

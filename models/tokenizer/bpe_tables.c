@@ -1,0 +1,174 @@
+/* Builds a byte-pair encoding from its description: "tokens", "merges" as "left right" by rank, and in "bpe"
+ * the ids of "added" tokens, which are matched whole before anything else. */
+#include "tokenizer/bpe_tables.h"
+#include "json.h"
+
+#include <tapegrad/random.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+enum { MAX_ADDED_LENGTH = 256, ALPHABET = 256 + 68 };
+
+/* GPT-2 spells a byte as the Latin-1 character of that number if it is visible, and the 68 others as U+0100
+ * onwards, in order. */
+static void make_alphabet(int byte_of[ALPHABET]) {
+    int spare = 256;
+    for (int byte = 0; byte < 256; byte++) {
+        const bool visible = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
+        byte_of[byte] = visible ? byte : -1;
+        if (!visible) byte_of[spare++] = byte;
+    }
+}
+
+/* Writes the bytes that `token` spells and returns their number, or -1 if it leaves the alphabet. */
+static int64_t unspell(const json_t *token, const int *byte_of, char *out) {
+    const utf8proc_uint8_t *text = (const utf8proc_uint8_t *)json_string_value(token);
+    int64_t count = 0;
+    for (utf8proc_ssize_t left = (utf8proc_ssize_t)json_string_length(token); left > 0;) {
+        utf8proc_int32_t letter = 0;
+        const utf8proc_ssize_t size = utf8proc_iterate(text, left, &letter);
+        if (size < 0 || letter >= ALPHABET || byte_of[letter] < 0) return -1;
+        out[count++] = (char)byte_of[letter];
+        text += size;
+        left -= size;
+    }
+    return count;
+}
+
+static bool read_tokens(tg_bpe *bpe, const json_t *tokens, const bool *is_added, tg_error *error) {
+    const size_t count = json_array_size(tokens);
+    size_t total = 0;
+    for (size_t id = 0; id < count; id++) total += json_string_length(json_array_get(tokens, id));
+    bpe->bytes = tg_allocate(total, 1, error);
+    bpe->starts = tg_allocate(count + 1, sizeof *bpe->starts, error);
+    if (!bpe->bytes || !bpe->starts) return false;
+    int byte_of[ALPHABET];
+    make_alphabet(byte_of);
+    for (int byte = 0; byte < 256; byte++) bpe->byte_tokens[byte] = TG_NO_TOKEN;
+    for (size_t id = 0; id < count; id++) {
+        const json_t *token = json_array_get(tokens, id);
+        char *out = bpe->bytes + bpe->starts[id];
+        int64_t size = unspell(token, byte_of, out);
+        if (size == 1) bpe->byte_tokens[(unsigned char)*out] = (int32_t)id;
+        if (size < 0 || is_added[id]) {
+            size = (int64_t)json_string_length(token);
+            memcpy(out, json_string_value(token), size);
+        }
+        bpe->starts[id + 1] = bpe->starts[id] + size;
+    }
+    return true;
+}
+
+/* The multiplier varies from run to run, so that no file can be made to collide. Results do not depend on it.
+ */
+static bool make_table(tg_pair_table *table, size_t entries, tg_error *error) {
+    size_t size = 16;
+    while (size < 2 * entries) size *= 2;
+    const double now = tg_seconds();
+    *table = (tg_pair_table){tg_allocate(size, sizeof *table->slots, error), size - 1,
+                             tg_hash(0, &now, sizeof now) | 1};
+    return table->slots != NULL;
+}
+
+static bool read_added(tg_bpe *bpe, const bool *is_added, size_t count, tg_error *error) {
+    size_t total = 0;
+    for (size_t id = 0; id < count; id++) total += is_added[id] ? bpe->starts[id + 1] - bpe->starts[id] : 0;
+    if (!make_table(&bpe->added, total, error)) return false;
+    int32_t nodes = 0;
+    for (size_t id = 0; id < count; id++) {
+        if (!is_added[id]) continue;
+        const size_t size = bpe->starts[id + 1] - bpe->starts[id];
+        if (size < 1 || size > MAX_ADDED_LENGTH)
+            return tg_error_set(error, TG_INVALID, "added token %zu must have 1 to %d bytes", id,
+                                MAX_ADDED_LENGTH);
+        int32_t node = 0;
+        for (size_t i = 0; i < size; i++) {
+            const unsigned char byte = bpe->bytes[bpe->starts[id] + i];
+            tg_pair_slot *slot = pair_slot(&bpe->added, node, byte);
+            if (!slot->number) *slot = (tg_pair_slot){node, byte, ++nodes, TG_NO_TOKEN};
+            if (i + 1 == size) slot->token = (int32_t)id;
+            node = slot->number;
+        }
+    }
+    return true;
+}
+
+static int32_t id_of(const json_t *ids, const char *token, size_t size) {
+    const json_t *id = json_object_getn(ids, token, size);
+    return id ? (int32_t)json_integer_value(id) : TG_NO_TOKEN;
+}
+
+static bool add_merge(tg_bpe *bpe, const json_t *ids, const json_t *merge, int32_t rank, tg_error *error) {
+    const char *text = json_is_string(merge) ? json_string_value(merge) : "";
+    const char *space = strchr(text, ' ');
+    if (!space)
+        return tg_error_set(error, TG_INVALID, "merge %d is not two tokens with a space between", rank);
+    const size_t left_size = space - text;
+    const size_t right_size = strlen(space + 1);
+    char *joined = tg_allocate(left_size + right_size + 1, 1, error);
+    if (!joined) return false;
+    memcpy(joined, text, left_size);
+    memcpy(joined + left_size, space + 1, right_size + 1);
+    const tg_pair_slot slot = {id_of(ids, text, left_size), id_of(ids, space + 1, right_size), rank,
+                               id_of(ids, joined, left_size + right_size)};
+    free(joined);
+    if (slot.left < 0 || slot.right < 0 || slot.token < 0)
+        return tg_error_set(error, TG_INVALID,
+                            "merge %d, \"%.100s\", needs a token that the vocabulary lacks", rank, text);
+    *pair_slot(&bpe->merges, slot.left, slot.right) = slot;
+    return true;
+}
+
+static bool read_merges(tg_bpe *bpe, const json_t *tokens, const json_t *merges, tg_error *error) {
+    if (!json_is_array(merges)) return tg_error_set(error, TG_INVALID, "the tokeniser has no list of merges");
+    json_t *ids = json_object();
+    bool read = make_table(&bpe->merges, json_array_size(merges), error);
+    for (size_t id = 0; read && id < json_array_size(tokens); id++) {
+        const char *token = json_string_value(json_array_get(tokens, id));
+        read =
+            tg_json_made(json_object_set_new_nocheck(ids, token, json_integer((json_int_t)id)) == 0, error);
+    }
+    for (size_t i = 0; read && i < json_array_size(merges); i++)
+        read = add_merge(bpe, ids, json_array_get(merges, i), (int32_t)i + 1, error);
+    json_decref(ids);
+    return read;
+}
+
+tg_bpe *tg_bpe_new(const json_t *description, tg_error *error) {
+    const json_t *tokens = json_object_get(description, "tokens");
+    const json_t *added = json_object_get(json_object_get(description, "bpe"), "added");
+    const size_t count = json_array_size(tokens);
+    tg_bpe *bpe = tg_allocate(1, sizeof *bpe, error);
+    bool *is_added = tg_allocate(count, sizeof *is_added, error);
+    bool built = bpe && is_added;
+    for (size_t i = 0; built && i < json_array_size(added); i++) {
+        int id = 0;
+        built = tg_json_int(json_array_get(added, i), &id) && (size_t)id < count;
+        if (built)
+            is_added[id] = true;
+        else
+            tg_error_set(error, TG_INVALID, "an added token is not in the vocabulary");
+    }
+    built = built && read_tokens(bpe, tokens, is_added, error) && read_added(bpe, is_added, count, error) &&
+            read_merges(bpe, tokens, json_object_get(description, "merges"), error);
+    free(is_added);
+    if (built) return bpe;
+    tg_bpe_free(bpe);
+    return NULL;
+}
+
+void tg_bpe_free(tg_bpe *bpe) {
+    if (!bpe) return;
+    free(bpe->bytes);
+    free(bpe->starts);
+    free(bpe->merges.slots);
+    free(bpe->added.slots);
+    free(bpe);
+}
+
+const char *tg_bpe_bytes(const tg_bpe *bpe, int32_t id, size_t *size) {
+    *size = bpe->starts[id + 1] - bpe->starts[id];
+    return bpe->bytes + bpe->starts[id];
+}
