@@ -9,6 +9,8 @@
 
 TG_BEGIN_PUBLIC
 
+enum { TG_MAX_TASK_LENGTH = 1000 };
+
 /* All zeros is the task "reverse". */
 typedef struct tg_dataset_options {
     tg_format format;
@@ -38,7 +40,7 @@ typedef struct tg_dataset_info {
     double mean_length;   /* tokens read in an average example; 0 for text */
     double mean_scored;   /* how many of those are scored */
     uint64_t fingerprint; /* of the cleaned content and its split */
-    const char *note;     /* for the user: rows that were not taken as examples, and the like; often "" */
+    const char *note;     /* lines for the user on rows not taken as they stand, and the like; often "" */
 } tg_dataset_info;
 
 /* An example as a person would write it. Lines and text have no input. */
@@ -57,7 +59,7 @@ tg_dataset *tg_dataset_new(tg_dataset_options options, tg_error *error);
 /* Releases the dataset, its tokeniser and its last batch. */
 void tg_dataset_free(tg_dataset *dataset);
 
-/* Its sizes; all zeros for NULL. `note` is owned by the dataset. */
+/* Its sizes; zeros for NULL. `note` is owned by the dataset. */
 tg_dataset_info tg_dataset_get_info(const tg_dataset *dataset);
 
 /* The tokeniser to save with a model trained on this data, owned by the dataset. It has the dataset's format,

@@ -54,8 +54,8 @@ void tg_tokenizer_free(tg_tokenizer *tokenizer);
 /* What it is; for NULL, a vocabulary of 0. */
 tg_tokenizer_info tg_tokenizer_get_info(const tg_tokenizer *tokenizer);
 
-/* The name of a token, owned by the tokeniser: its character or word, "<|end|>" or "<|sep|>" for a marker, or
- * a BPE piece as vocab.json spells it. NULL if there is no such id. */
+/* The name of a token, owned by the tokeniser: its character or word, "<|end|>", "<|sep|>" or a task's "="
+ * for a marker, or a BPE piece as vocab.json spells it. NULL if there is no such id. */
 const char *tg_tokenizer_token(const tg_tokenizer *tokenizer, int32_t id);
 
 /* The `*count` ids of `size` bytes of text, taken exactly as they are, with no markers added. A character or
@@ -74,8 +74,8 @@ char *tg_tokenizer_decode(const tg_tokenizer *tokenizer, tg_side side, const int
 int32_t *tg_tokenizer_prompt(const tg_tokenizer *tokenizer, const char *prompt, int64_t *count,
                              tg_error *error);
 
-/* The text that a NULL prompt stands for, owned by the tokeniser: a held-out question or input, the start of
- * a text, or "". */
+/* The text that a NULL prompt stands for, owned by the tokeniser: a held-out question or input; for text a
+ * line end or its first token; otherwise "". */
 const char *tg_tokenizer_default_prompt(const tg_tokenizer *tokenizer);
 
 /* "task", "text", "lines" or "pairs"; NULL for any other value. */

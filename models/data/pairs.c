@@ -1,0 +1,213 @@
+/* Pairs, from a table as people save one: tabs, commas or semicolons, perhaps under a title and a header. */
+#include "data/rows.h"
+#include "data/table.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    SAMPLE_ROWS = 1000, /* decide the delimiter */
+    TOP_ROWS = 10,      /* may hold titles and the header, blank rows aside */
+};
+
+static const char *const column_names[2] = {
+    [TG_INPUT] = "input inputs in source src question query prompt instruction command commands request text "
+                 "sentence x input_text source_text",
+    [TG_OUTPUT] = "output outputs out target tgt trg answer response reply completion action actions label "
+                  "translation summary result y output_text target_text",
+};
+
+typedef struct layout {
+    tg_table body;  /* at the first example */
+    int columns[2]; /* by tg_side */
+    int width;      /* columns that a row may fill */
+    bool header;
+} layout;
+
+static bool next_filled_row(tg_table *table, tg_row *row) {
+    while (tg_table_next(table, row))
+        if (row->used) return true;
+    return false;
+}
+
+static bool is_named(tg_field field, const char *names) {
+    while (field.end > field.start && field.end[-1] == ' ') field.end--;
+    for (size_t size = 0; *names; names += size + (names[size] == ' ')) {
+        size = strcspn(names, " ");
+        if (size == (size_t)(field.end - field.start) && strncasecmp(names, field.start, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A header names exactly one input column and one output column. */
+static bool is_header(const tg_row *row, int columns[2]) {
+    int found[2] = {0};
+    for (int i = 0; i < row->used && row->used <= MAX_FIELDS; i++)
+        for (int side = TG_INPUT; side <= TG_OUTPUT; side++)
+            if (is_named(row->fields[i], column_names[side])) found[side]++, columns[side] = i;
+    return found[TG_INPUT] == 1 && found[TG_OUTPUT] == 1;
+}
+
+/* How well a delimiter explains the first rows. Commas and semicolons also occur in prose, so they score in
+ * full only where they make two columns. A header settles it. */
+static int delimiter_score(tg_table table) {
+    tg_row row;
+    int columns[2];
+    int score = 0;
+    for (int i = 0; i < SAMPLE_ROWS && next_filled_row(&table, &row); i++) {
+        if (i < TOP_ROWS && is_header(&row, columns)) score += 2 * SAMPLE_ROWS;
+        if (row.count >= 2) score += row.used <= 2 || table.delimiter == '\t' ? 2 : 1;
+    }
+    return score;
+}
+
+/* Spreadsheets quote fields between tabs too, but in most such files quotes are text. They are syntax only if
+ * a writer could have made them all: none is stray, and they are either needed or on every field of text. */
+static bool tabs_are_quoted(tg_table table) {
+    bool needless = false;
+    bool bare_text = false;
+    tg_row row;
+    table.quotes = true;
+    if (!strchr(table.at, '"')) return false;
+    while (next_filled_row(&table, &row)) {
+        for (int i = 0; i < row.used && i < MAX_FIELDS; i++) {
+            const tg_field field = row.fields[i];
+            const size_t size = field.end - field.start;
+            if (!field.quoted && memchr(field.start, '"', size)) return false;
+            needless |= field.quoted && strcspn(field.start, "\"\t\n,") >= size;
+            bare_text |= !field.quoted && row.count > 1 && strspn(field.start, "0123456789+-.") < size;
+        }
+    }
+    return !needless || !bare_text;
+}
+
+static bool choose_delimiter(tg_table *table, const char *name, tg_error *error) {
+    int best = -1;
+    bool tied = false;
+    for (const char *delimiter = "\t;,"; *delimiter; delimiter++) {
+        const tg_table candidate = {table->at, 1, *delimiter, .quotes = *delimiter != '\t'};
+        const int score = delimiter_score(candidate);
+        tied = score == best && table->delimiter == ';';
+        if (score > best) best = score, *table = candidate;
+    }
+    if (table->delimiter == '\t') table->quotes = tabs_are_quoted(*table);
+    return !tied ||
+           tg_error_set(error, TG_INVALID,
+                        "%s: commas and semicolons separate its rows equally well. Add a header row, "
+                        "such as input;output, to say which it is",
+                        name);
+}
+
+/* A header counts if what stands above it is titles, or is set off from it by a blank row. Otherwise those
+ * rows may be examples, and so may it. */
+static bool find_header(layout *found, const char *name, tg_error *error) {
+    tg_table table = found->body;
+    tg_row row;
+    int pairs_above = 0;
+    for (int i = 0; i < TOP_ROWS; i++) {
+        const int64_t next_line = table.line;
+        int columns[2];
+        if (!next_filled_row(&table, &row)) break;
+        if (!is_header(&row, columns)) {
+            pairs_above += row.used > 1;
+        } else if (pairs_above == 0 || row.line > next_line) {
+            *found = (layout){table, {columns[TG_INPUT], columns[TG_OUTPUT]}, row.used, .header = true};
+            break;
+        } else if (pairs_above == 1) {
+            return tg_error_set(error, TG_INVALID,
+                                "%s, line %" PRId64 " looks like a header, but a row above it looks like an "
+                                "example. Remove that row, or make the first line a header",
+                                name, row.line);
+        }
+    }
+    return true;
+}
+
+/* With no header, titles are the rows at the top with one value. Spreadsheets pad them with delimiters, like
+ * an example with an empty output, so such a row is a title only if a blank row or no other like it follows.
+ */
+static void skip_titles(tg_table *body) {
+    tg_table table = *body;
+    tg_table after_titles = *body;
+    tg_table after_sure_titles = *body;
+    tg_row row;
+    bool at_top = true;
+    for (int titles = 0; tg_table_next(&table, &row);) {
+        if (row.used > 1) at_top = false;
+        if (row.used == 1 && row.count > 1 && !at_top) after_titles = after_sure_titles;
+        if (!at_top && after_titles.at == after_sure_titles.at) break;
+        if (!at_top) continue;
+        if (row.used && ++titles > TOP_ROWS) return;
+        after_titles = table;
+        if (row.used == 0 || row.count == 1) after_sure_titles = table;
+    }
+    if (!at_top) *body = after_titles;
+}
+
+/* Says what stands above the examples. */
+static bool note_top(tg_table table, const layout *found, tg_row_reader reader, tg_error *error) {
+    tg_row row;
+    while (next_filled_row(&table, &row) && row.line < found->body.line) {
+        const bool header = found->header && table.at == found->body.at;
+        tg_buffer_print(reader.notes, error, "%s: line %" PRId64 " is taken as a %s, not an example\n",
+                        reader.name, row.line, header ? "header" : "title");
+    }
+    if (found->width > 2)
+        tg_buffer_print(reader.notes, error,
+                        "%s: column %d is the input and %d the output; the rest are unused\n", reader.name,
+                        found->columns[TG_INPUT] + 1, found->columns[TG_OUTPUT] + 1);
+    return !tg_failed(error);
+}
+
+static bool check_row(const tg_row *row, const layout *found, const char *name, tg_error *error) {
+    const char delimiter = found->body.delimiter;
+    const char *between = delimiter == '\t' ? "tab" : delimiter == ',' ? "comma" : "semicolon";
+    if (row->broken_quote)
+        return tg_error_set(error, TG_INVALID,
+                            "%s, line %" PRId64
+                            ": a field opens a quote that does not close at its end. Write "
+                            "a quote inside a quoted field as \"\"",
+                            name, row->line);
+    if (row->count == 1)
+        return tg_error_set(error, TG_INVALID,
+                            "%s, line %" PRId64 ": no %s separates an input from an output", name, row->line,
+                            between);
+    if (row->used > found->width || row->count < found->width)
+        return tg_error_set(
+            error, TG_INVALID,
+            "%s, line %" PRId64 " has %d fields, not %d. Quote a value that holds a %s; to pick "
+            "two of several columns, name one input and one output in a header row",
+            name, row->line, row->used > found->width ? row->used : row->count, found->width, between);
+    return true;
+}
+
+bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
+    layout found = {.body.at = text, .columns = {0, 1}, .width = 2};
+    if (!choose_delimiter(&found.body, reader.name, error)) return false;
+    const tg_table top = found.body;
+    if (!find_header(&found, reader.name, error)) return false;
+    if (!found.header) skip_titles(&found.body);
+    if (!note_top(top, &found, reader, error)) return false;
+
+    int64_t padded = 0;
+    int64_t half_empty = 0;
+    tg_row row;
+    while (next_filled_row(&found.body, &row)) {
+        if (!check_row(&row, &found, reader.name, error)) return false;
+        const tg_field input = row.fields[found.columns[TG_INPUT]];
+        const tg_field output = row.fields[found.columns[TG_OUTPUT]];
+        const tg_example example = {tg_field_value(input), tg_field_value(output)};
+        padded += input.padded + output.padded;
+        half_empty += !*example.input || !*example.output;
+        if (!reader.take(reader.user, example, row.line, error)) return false;
+    }
+    if (padded)
+        tg_buffer_print(reader.notes, error, "%s: values whose outer spaces were removed: %" PRId64 "\n",
+                        reader.name, padded);
+    if (half_empty)
+        tg_buffer_print(reader.notes, error, "%s: examples with an empty input or output: %" PRId64 "\n",
+                        reader.name, half_empty);
+    return !tg_failed(error);
+}

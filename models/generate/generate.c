@@ -1,0 +1,190 @@
+/* Generation. Samples advance together, a token at a time, each in its own slot of a key-value cache. */
+#include "generate/sampler.h"
+#include "tokenizer/tokenizer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    TEXT_TOKENS = 500,
+    MAX_GROUP = 64,          /* samples that advance together */
+    GROUP_BYTES = 256 << 20, /* and roughly the most that they may take */
+};
+
+typedef struct sample {
+    int64_t index;
+    tg_buffer ids; /* the prompt, and what followed it */
+    int64_t prompt_size;
+    int64_t limit;  /* on new tokens */
+    int64_t window; /* the most tokens that the model sees at once */
+    bool done;
+    tg_random random;
+    tg_decoder decoder;
+    size_t reported; /* bytes given to the callback */
+} sample;
+
+typedef struct generator {
+    const tg_transformer *model;
+    tg_transformer_config config;
+    const tg_tokenizer *tokenizer;
+    tg_generate_options options;
+    tg_tape *tape;
+    tg_candidate *scratch;
+    tg_buffer feed; /* the tokens of one pass */
+    bool stopped;
+    tg_error *error;
+} generator;
+
+static bool check_options(tg_generate_options options, tg_error *error) {
+    if (!(options.temperature >= 0 && isfinite(options.temperature)))
+        return tg_error_set(error, TG_INVALID, "the temperature must be finite, and 0 or more");
+    if (!(options.top_p >= 0 && options.top_p <= 1))
+        return tg_error_set(error, TG_INVALID, "top_p must be from 0 to 1");
+    if (options.top_k < 0 || options.max_tokens < 0)
+        return tg_error_set(error, TG_INVALID, "top_k and max_tokens must not be negative");
+    return true;
+}
+
+/* Text is read through a window of the trained length. An answer is read whole, as evaluation reads it, if
+ * the model's positions can go that far. */
+static void choose_lengths(const generator *g, sample *s) {
+    const tg_format format = g->tokenizer->format;
+    const int64_t context = g->config.context;
+    const bool whole = format != TG_FORMAT_TEXT && g->config.positions != TG_POSITIONS_LEARNED;
+    int64_t usual = format == TG_FORMAT_TEXT ? TEXT_TOKENS : context;
+    if (format == TG_FORMAT_PAIRS && whole) usual = 4 * (context + s->prompt_size);
+    if (format == TG_FORMAT_TASK) usual = g->tokenizer->task.answer_size;
+    s->limit = g->options.max_tokens ? g->options.max_tokens : usual;
+    if (format == TG_FORMAT_TASK && s->limit > usual) s->limit = usual;
+    s->window = whole && s->prompt_size <= TG_MAX_CONTEXT / 8 ? s->prompt_size + usual : context;
+    if (s->limit < s->window - s->prompt_size) s->window = s->prompt_size + s->limit;
+}
+
+static bool start_sample(const generator *g, sample *s, int64_t index, const char *prompt) {
+    *s = (sample){.index = index, .random = tg_random_new(g->options.seed, index)};
+    s->decoder = (tg_decoder){.tokenizer = g->tokenizer, .side = TG_OUTPUT};
+    int32_t *ids = tg_tokenizer_prompt(g->tokenizer, prompt, &s->prompt_size, g->error);
+    if (!ids) return false;
+    s->ids = (tg_buffer){ids, s->prompt_size * sizeof *ids, s->prompt_size * sizeof *ids};
+    const int32_t last = ids[s->prompt_size - 1];
+    s->decoder.after_word = !is_marker(g->tokenizer, last) && *tg_tokenizer_token(g->tokenizer, last) != '\n';
+    choose_lengths(g, s);
+    return true;
+}
+
+/* Adds to the next pass what the sample's slot has not read. Cached keys hold their positions, so a full slot
+ * cannot slide: it starts again from the last three quarters of the window. */
+static void feed_sample(generator *g, const sample *s, tg_kv_cache *cache, int64_t slot) {
+    const int64_t cached = tg_kv_cache_length(cache, slot);
+    int64_t count = 1;
+    if (cached == 0) count = s->prompt_size < s->window ? s->prompt_size : s->window;
+    if (cached == s->window) {
+        tg_kv_cache_clear(cache, slot);
+        count = s->window - s->window / 4;
+    }
+    tg_buffer_append(&g->feed, (const int32_t *)s->ids.data + id_count(&s->ids) - count,
+                     count * sizeof(int32_t), g->error);
+}
+
+static void accept_token(generator *g, sample *s, int32_t id) {
+    const tg_task *task = &g->tokenizer->task;
+    tg_buffer *text = &s->decoder.text;
+    if (id == TG_NO_TOKEN) tg_error_set(g->error, TG_NOT_FINITE, "the model's logits are not finite");
+    if (!append_id(&s->ids, id, g->error)) return;
+    const int64_t written = id_count(&s->ids) - s->prompt_size;
+    s->done = id == g->tokenizer->end || written == s->limit;
+    if (!task->kind)
+        tg_decoder_add(&s->decoder, id, g->error);
+    else if (s->done) /* only now, since it may read backward */
+        tg_task_write_answer(task, (const int32_t *)s->ids.data + s->prompt_size, (int)written, text,
+                             g->error);
+    if (s->done) tg_decoder_flush(&s->decoder, g->error);
+
+    if (!g->options.on_text || text->size == s->reported || tg_failed(g->error)) return;
+    g->stopped = !g->options.on_text(s->index, (const char *)text->data + s->reported, g->options.user);
+    s->reported = text->size;
+}
+
+/* One more token for each sample that is not done. Returns whether to go on. */
+static bool advance(generator *g, sample *samples, int count, tg_kv_cache *cache) {
+    int64_t starts[MAX_GROUP + 1] = {0};
+    g->feed.size = 0;
+    for (int i = 0; i < count; i++) {
+        if (!samples[i].done) feed_sample(g, &samples[i], cache, i);
+        starts[i + 1] = id_count(&g->feed);
+    }
+    if (!g->feed.size || tg_failed(g->error)) return false;
+
+    tg_tape_reset(g->tape);
+    const tg_batch batch = {.tokens = g->feed.data, .starts = starts, .sequences = count};
+    tg_choices choices = {tg_data(tg_transformer_extend(g->model, g->tape, cache, batch)),
+                          g->tokenizer->vocabulary->count, g->tokenizer->separator};
+    const tg_error *failure = tg_tape_error(g->tape);
+    if (failure) return tg_error_set(g->error, failure->status, "%s", failure->message);
+    for (int i = 0; i < count && !g->stopped; i++) {
+        if (samples[i].done) continue;
+        accept_token(g, &samples[i], tg_draw_token(choices, &g->options, &samples[i].random, g->scratch));
+        choices.logits += g->config.vocab;
+    }
+    return !g->stopped && !tg_failed(g->error);
+}
+
+static double slot_bytes(const generator *g, const sample *s) {
+    return 2.0 * g->config.layers * g->config.width * sizeof(tg_real) * (double)s->window +
+           tg_transformer_tape_bytes(g->config, s->window) / 4;
+}
+
+/* Finishes as many samples from `first` on as fit together, and returns their number. */
+static int generate_group(generator *g, const char *const *prompts, int64_t first, int64_t total,
+                          char **texts) {
+    sample samples[MAX_GROUP];
+    int count = 0;
+    const sample *largest = samples;
+    do {
+        if (!start_sample(g, &samples[count], first + count, prompts ? prompts[first + count] : NULL)) break;
+        if (samples[count].window > largest->window) largest = &samples[count];
+    } while (++count < MAX_GROUP && first + count < total && count * slot_bytes(g, largest) < GROUP_BYTES);
+
+    tg_kv_cache *cache = g->stopped ? NULL : tg_kv_cache_new(g->model, count, largest->window, g->error);
+    while (cache && advance(g, samples, count, cache)) {
+    }
+    tg_kv_cache_free(cache);
+    for (int i = 0; i < count; i++) {
+        texts[first + i] = tg_buffer_release(&samples[i].decoder.text, g->error);
+        free(samples[i].ids.data);
+    }
+    return count;
+}
+
+bool tg_generate_batch(const tg_transformer *model, const tg_tokenizer *tokenizer, const char *const *prompts,
+                       int64_t count, tg_generate_options options, char **samples, tg_error *error) {
+    error = ERROR_OR_SCRATCH(error);
+    if (count < 0 || (count && !samples))
+        return tg_error_set(error, TG_INVALID, "there is no room for the samples");
+    for (int64_t i = 0; i < count; i++) samples[i] = NULL;
+    if (!tg_check_vocabulary(model, tokenizer, error) || !check_options(options, error)) return false;
+
+    generator g = {model,         tg_transformer_get_config(model), tokenizer, options, tg_tape_new(),
+                   .error = error};
+    if (!g.tape) tg_error_set(error, TG_NO_MEMORY, "out of memory");
+    tg_tape_set_grad(g.tape, false);
+    g.scratch = tg_allocate(g.config.vocab, sizeof *g.scratch, error);
+    for (int64_t first = 0; first < count && !tg_failed(error);)
+        first += generate_group(&g, prompts, first, count, samples);
+    tg_tape_free(g.tape);
+    free(g.scratch);
+    free(g.feed.data);
+    for (int64_t i = 0; i < count && tg_failed(error); i++) {
+        free(samples[i]);
+        samples[i] = NULL;
+    }
+    return !tg_failed(error);
+}
+
+char *tg_generate(const tg_transformer *model, const tg_tokenizer *tokenizer, const char *prompt,
+                  tg_generate_options options, tg_error *error) {
+    char *text = NULL;
+    tg_generate_batch(model, tokenizer, &prompt, 1, options, &text, error);
+    return text;
+}

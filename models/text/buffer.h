@@ -1,0 +1,34 @@
+/* A growing array of bytes, or of any one type. */
+#ifndef TG_TEXT_BUFFER_H
+#define TG_TEXT_BUFFER_H
+
+#include <tapegrad/base.h>
+
+/* All zeros is empty. Release `data` with free(). */
+typedef struct tg_buffer {
+    void *data;
+    size_t size, capacity; /* in bytes */
+} tg_buffer;
+
+/* Makes room for `extra` more bytes and a zero after them. Returns where they go, or NULL on failure. */
+void *tg_buffer_reserve(tg_buffer *buffer, size_t extra, tg_error *error);
+
+/* Adds `size` bytes, and leaves a zero after them so that text is a C string. */
+bool tg_buffer_append(tg_buffer *buffer, const void *bytes, size_t size, tg_error *error);
+
+/* Adds printf-style text, cut at 511 bytes. */
+bool tg_buffer_print(tg_buffer *buffer, tg_error *error, const char *format, ...) TG_PRINTF(3);
+
+/* Hands over the memory, which is never NULL on success. If `error` has failed, frees it and returns NULL. */
+void *tg_buffer_release(tg_buffer *buffer, tg_error *error);
+
+/* For a buffer of token ids. */
+static inline int64_t id_count(const tg_buffer *ids) { return (int64_t)(ids->size / sizeof(int32_t)); }
+static inline bool append_id(tg_buffer *ids, int32_t id, tg_error *error) {
+    return tg_buffer_append(ids, &id, sizeof id, error);
+}
+
+/* Public functions accept a NULL error, but the code behind them needs a real one to stop at. */
+#define ERROR_OR_SCRATCH(error) ((error) ? (error) : &(tg_error){0})
+
+#endif

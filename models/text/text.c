@@ -1,0 +1,173 @@
+/* Reading and cleaning text. Most characters can neither change nor join the one before them, so only the
+ * short runs of others go through utf8proc's normaliser. */
+#include "text/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    BYTE_ORDER_MARK = 0xfeff,
+    PLANE = 0x10000,
+    MAX_RUN = 256, /* bytes normalised at once, since ordering accents takes quadratic time */
+    EXPANSION = 4, /* a character decomposes into at most this many */
+    READ_SIZE = 1 << 20,
+};
+
+typedef struct cleaner {
+    tg_buffer *text;
+    size_t read, written;   /* written <= read */
+    signed char *stability; /* [PLANE]: 1 stable, -1 not, 0 not known yet */
+} cleaner;
+
+/* Writes the composed form of at most MAX_RUN valid bytes to `out`, which holds MAX_RUN * EXPANSION + 1 code
+ * points. Returns its size in bytes. */
+static size_t compose(const char *run, size_t size, utf8proc_int32_t *out) {
+    const utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_COMPOSE;
+    const utf8proc_ssize_t codes = utf8proc_decompose((const utf8proc_uint8_t *)run, (utf8proc_ssize_t)size,
+                                                      out, (utf8proc_ssize_t)MAX_RUN * EXPANSION, options);
+    return (size_t)utf8proc_reencode(out, codes, options);
+}
+
+/* Whether a character is its own composed form and never joins the one before it. false is always safe. */
+static bool is_stable(cleaner *c, const char *at, int size, int32_t code) {
+    if (code < 0x80 || code >= PLANE) return code < 0x80;
+    if (!c->stability[code]) {
+        utf8proc_int32_t composed[MAX_RUN * EXPANSION + 1];
+        const utf8proc_category_t category = utf8proc_category(code);
+        const bool mark = category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME;
+        const bool hangul_vowel_or_tail = code >= 0x1160 && code <= 0x11ff;
+        const bool same = compose(at, size, composed) == (size_t)size && memcmp(composed, at, size) == 0;
+        c->stability[code] = same && !mark && !hangul_vowel_or_tail ? 1 : -1;
+    }
+    return c->stability[code] > 0;
+}
+
+/* Replaces the next `size` unread bytes with their composed form, which is longer for a few characters. */
+static bool compose_run(cleaner *c, size_t size, tg_error *error) {
+    utf8proc_int32_t composed[MAX_RUN * EXPANSION + 1];
+    const size_t new_size = compose((char *)c->text->data + c->read, size, composed);
+    c->read += size;
+    if (c->written + new_size > c->read) {
+        const size_t gap = new_size + c->text->size / 16;
+        if (!tg_buffer_reserve(c->text, gap, error)) return false;
+        char *unread = (char *)c->text->data + c->read;
+        memmove(unread + gap, unread, c->text->size - c->read);
+        c->read += gap;
+        c->text->size += gap;
+    }
+    memcpy((char *)c->text->data + c->written, composed, new_size);
+    c->written += new_size;
+    return true;
+}
+
+/* Skips ASCII other than NUL and CR, eight bytes at a time. */
+static const char *skip_plain(const char *at, const char *end) {
+    const uint64_t ones = 0x0101010101010101U;
+    for (uint64_t word = 0; end - at >= 8; at += 8) {
+        memcpy(&word, at, 8);
+        if ((word | (word - ones) | ((word ^ ones * '\r') - ones)) & ones * 0x80) break;
+    }
+    return at;
+}
+
+/* Copies the stable text ahead, and composes the run of other characters that follows it together with the
+ * last stable one. It stops before a CR, a NUL, a byte-order mark or a byte that is not UTF-8. */
+static bool clean_stretch(cleaner *c, tg_error *error) {
+    char *const data = c->text->data;
+    const char *const start = data + c->read;
+    const char *const end = data + c->text->size;
+    const char *run = start; /* the last stable character */
+    const char *at = start;
+    bool changing = false;
+    while (at < end && at - run <= MAX_RUN - 4) {
+        const char *plain = changing || (unsigned char)*at >= 0x80 ? at : skip_plain(at, end);
+        if (plain > at) at = plain - 1;
+        int32_t code = 0;
+        const int size = next_character(at, end, &code);
+        if (size < 0 || code == 0 || code == '\r' || (code == BYTE_ORDER_MARK && at > start)) break;
+        const bool stable = is_stable(c, at, size, code);
+        if (stable && changing) break;
+        if (stable) run = at;
+        changing = !stable;
+        at += size;
+    }
+    const size_t kept = (changing ? run : at) - start;
+    if (c->written < c->read) memmove(data + c->written, start, kept);
+    c->read += kept;
+    c->written += kept;
+    return !changing || compose_run(c, at - run, error);
+}
+
+static bool refuse_byte(const cleaner *c, const char *name, tg_error *error) {
+    const unsigned char *data = c->text->data;
+    const int64_t line = tg_line_at(c->text->data, c->written);
+    return tg_error_set(error, TG_INVALID,
+                        "%s, line %" PRId64
+                        ": byte 0x%02x is not UTF-8 text. Save it as UTF-8, or convert it "
+                        "from its encoding: iconv -f WINDOWS-1252 -t UTF-8 (or -f UTF-16)",
+                        name, line, data[c->read]);
+}
+
+bool tg_clean_text(tg_buffer *text, const char *name, tg_error *error) {
+    cleaner c = {.text = text, .stability = tg_allocate(PLANE, 1, error)};
+    bool ok = c.stability != NULL;
+    while (ok && c.read < text->size) {
+        char *data = text->data;
+        int32_t code = 0;
+        const int size = next_character(data + c.read, data + text->size, &code);
+        if (size < 0 || code == 0) {
+            ok = refuse_byte(&c, name, error);
+        } else if (code == '\r') {
+            c.read += c.read + 1 < text->size && data[c.read + 1] == '\n' ? 2 : 1;
+            data[c.written++] = '\n';
+        } else if (code == BYTE_ORDER_MARK && (c.written == 0 || data[c.written - 1] == '\n')) {
+            c.read += size; /* at the start of any line, since files get joined */
+        } else {
+            ok = clean_stretch(&c, error);
+        }
+    }
+    free(c.stability);
+    text->size = c.written;
+    return ok && tg_buffer_append(text, "", 0, error);
+}
+
+static bool read_stream(FILE *file, const char *path, tg_buffer *text, tg_error *error) {
+    struct stat status;
+    const uint64_t expected =
+        fstat(fileno(file), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
+    const uint64_t limit = tg_memory_limit();
+    for (size_t room = expected + READ_SIZE;; room = READ_SIZE) {
+        if (expected > limit || text->size > limit)
+            return tg_error_set(error, TG_NO_MEMORY, "%s is larger than the %" PRIu64 " MB of memory here",
+                                path, limit >> 20);
+        char *end = tg_buffer_reserve(text, room, error);
+        if (!end) return false;
+        const size_t got = fread(end, 1, READ_SIZE, file);
+        text->size += got;
+        if (ferror(file)) return tg_error_set(error, TG_IO, "cannot read %s: %s", path, strerror(errno));
+        if (got < READ_SIZE || memchr(end, 0, got)) return true; /* a NUL will be refused: read no more */
+    }
+}
+
+bool tg_read_text(const char *path, tg_buffer *text, tg_error *error) {
+    if (tg_failed(error)) return false;
+    FILE *file = fopen(path, "rb");
+    if (!file) return tg_error_set(error, TG_IO, "cannot open %s: %s", path, strerror(errno));
+    const bool read = read_stream(file, path, text, error);
+    (void)fclose(file);
+    return read && tg_clean_text(text, path, error);
+}
+
+int64_t tg_line_at(const char *text, size_t offset) {
+    int64_t line = 1;
+    for (size_t i = 0; i < offset; i++) line += text[i] == '\n';
+    return line;
+}
+
+bool tg_fail_at_line(tg_error *error, const char *name, int64_t line, const tg_error *cause) {
+    return tg_error_set(error, cause->status, "%s, line %" PRId64 ": %s", name, line, cause->message);
+}

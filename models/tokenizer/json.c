@@ -1,0 +1,153 @@
+/* A tokeniser as JSON. Checkpoints hold this, so every later release must read it; docs/data.md lists the
+ * fields. */
+#include "json.h"
+#include "tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { VERSION = 1 };
+
+static const char *const bpe_keys[] = {"merges", "bpe"};
+
+static bool bad_field(const char *key, const char *rule, tg_error *error) {
+    return tg_error_set(error, TG_INVALID, "the tokeniser's \"%s\" must be %s", key, rule);
+}
+
+/* A string that C can hold; "" for anything else. */
+static const char *text_of(const json_t *value) {
+    const char *text = json_string_value(value);
+    return text && strlen(text) == json_string_length(value) ? text : "";
+}
+
+static tg_token_kind read_kind(const json_t *object, const char *key, tg_error *error) {
+    for (tg_token_kind kind = TG_TOKENS_CHARS; tg_token_kind_name(kind); kind++)
+        if (tg_json_is(json_object_get(object, key), tg_token_kind_name(kind))) return kind;
+    bad_field(key, "chars, words or bpe", error);
+    return TG_TOKENS_DEFAULT;
+}
+
+static int32_t read_marker(const json_t *object, const char *key, bool required, tg_error *error) {
+    const json_t *value = json_object_get(object, key);
+    const size_t id = (size_t)json_integer_value(value);
+    if (json_is_integer(value) && id < json_array_size(json_object_get(object, "tokens"))) return (int32_t)id;
+    if (value || required) bad_field(key, "the id of a token", error);
+    return TG_NO_TOKEN;
+}
+
+static bool read_tokens(tg_tokenizer *tokenizer, const json_t *tokens, tg_error *error) {
+    if (json_array_size(tokens) == 0) return bad_field("tokens", "a list of strings", error);
+    for (int32_t id = 0; (size_t)id < json_array_size(tokens) && !tg_failed(error); id++) {
+        const char *name = text_of(json_array_get(tokens, id));
+        const size_t size = strlen(name);
+        const bool marker = (id == tokenizer->end && strcmp(name, END_NAME) == 0) ||
+                            (id == tokenizer->separator && strcmp(name, SEPARATOR_NAME) == 0);
+        const bool findable = !marker && tokenizer->kinds[TG_INPUT] != TG_TOKENS_BPE;
+        if (size == 0 || (findable && tg_vocabulary_find(tokenizer->vocabulary, name, size) != TG_NO_TOKEN))
+            return bad_field("tokens", "different strings, none of them empty", error);
+        tg_vocabulary_add(tokenizer->vocabulary, name, size, findable, error);
+    }
+    return !tg_failed(error);
+}
+
+static bool copy_bpe_fields(json_t *to, const json_t *from, tg_error *error) {
+    for (size_t i = 0; i < sizeof bpe_keys / sizeof *bpe_keys; i++) {
+        json_t *value = json_object_get(from, bpe_keys[i]);
+        if (value && !tg_json_made(json_object_set(to, bpe_keys[i], value) == 0, error)) return false;
+    }
+    return true;
+}
+
+static bool read_bpe(tg_vocabulary *vocabulary, const json_t *object, tg_error *error) {
+    vocabulary->bpe = tg_bpe_new(object, error);
+    vocabulary->bpe_fields = json_object();
+    return vocabulary->bpe && copy_bpe_fields(vocabulary->bpe_fields, object, error);
+}
+
+static tg_tokenizer *read_task(const json_t *object, tg_error *error) {
+    const json_int_t length = json_integer_value(json_object_get(object, "length"));
+    tg_task task;
+    if (length < 1 || length > TG_MAX_TASK_LENGTH) bad_field("length", "the size of its task", error);
+    if (tg_failed(error) ||
+        !tg_task_find(text_of(json_object_get(object, "task")), (int)length, &task, error))
+        return NULL;
+    return tg_tokenizer_for_task(&task, error);
+}
+
+static tg_tokenizer *read_file_format(const json_t *object, tg_format format, tg_error *error) {
+    const tg_token_kind input = read_kind(object, "input", error);
+    const tg_token_kind output =
+        json_object_get(object, "output") ? read_kind(object, "output", error) : input;
+    if (output != input && (format != TG_FORMAT_PAIRS || input == TG_TOKENS_BPE || output == TG_TOKENS_BPE))
+        bad_field("output", "the same as its \"input\"", error);
+    tg_tokenizer *tokenizer = tg_tokenizer_new(format, input, output, error);
+    if (!tokenizer) return NULL;
+    tokenizer->end = read_marker(object, "end", format != TG_FORMAT_TEXT, error);
+    tokenizer->separator = read_marker(object, "separator", format == TG_FORMAT_PAIRS, error);
+    if (tokenizer->separator != TG_NO_TOKEN && tokenizer->separator == tokenizer->end)
+        bad_field("separator", "another token than its \"end\"", error);
+    if (read_tokens(tokenizer, json_object_get(object, "tokens"), error) && input == TG_TOKENS_BPE)
+        read_bpe(tokenizer->vocabulary, object, error);
+
+    const char *prompt = text_of(json_object_get(object, "prompt"));
+    if (tg_buffer_append(&tokenizer->prompt, prompt, strlen(prompt), error))
+        free(tg_tokenizer_prompt(tokenizer, NULL, NULL, error)); /* the default must work */
+    return tg_tokenizer_unless_failed(tokenizer, error);
+}
+
+tg_tokenizer *tg_tokenizer_from_object(const json_t *description, tg_error *error) {
+    error = ERROR_OR_SCRATCH(error);
+    const json_int_t version = json_integer_value(json_object_get(description, "version"));
+    if (version > VERSION)
+        tg_error_set(error, TG_INVALID, "the tokeniser is of version %lld, and needs a newer tapegrad",
+                     version);
+    if (version < 1) bad_field("version", "a positive integer", error);
+    for (tg_format format = TG_FORMAT_TASK; tg_format_name(format); format++)
+        if (tg_json_is(json_object_get(description, "format"), tg_format_name(format)))
+            return format == TG_FORMAT_TASK ? read_task(description, error)
+                                            : read_file_format(description, format, error);
+    bad_field("format", "task, text, lines or pairs", error);
+    return NULL;
+}
+
+tg_tokenizer *tg_tokenizer_from_json(const char *json, size_t size, tg_error *error) {
+    json_t *object = tg_json_parse(json, size, "the tokeniser", error);
+    tg_tokenizer *tokenizer = object ? tg_tokenizer_from_object(object, error) : NULL;
+    json_decref(object);
+    return tokenizer;
+}
+
+static json_t *describe(const tg_tokenizer *tokenizer, tg_error *error) {
+    const tg_tokenizer_info info = tg_tokenizer_get_info(tokenizer);
+    json_t *object = json_object();
+    json_t *tokens = json_array();
+    int failed = 0; /* jansson's setters return -1, also when given NULL */
+    for (int32_t id = 0; id < info.vocab; id++)
+        failed |= json_array_append_new(tokens, json_string(tg_tokenizer_token(tokenizer, id)));
+    failed |= json_object_set_new(object, "version", json_integer(VERSION));
+    failed |= json_object_set_new(object, "format", json_string(tg_format_name(info.format)));
+    if (info.task) {
+        failed |= json_object_set_new(object, "task", json_string(info.task));
+        failed |= json_object_set_new(object, "length", json_integer(info.length));
+    }
+    failed |= json_object_set_new(object, "input", json_string(tg_token_kind_name(info.kinds[TG_INPUT])));
+    failed |= json_object_set_new(object, "output", json_string(tg_token_kind_name(info.kinds[TG_OUTPUT])));
+    if (info.end != TG_NO_TOKEN) failed |= json_object_set_new(object, "end", json_integer(info.end));
+    if (info.separator != TG_NO_TOKEN)
+        failed |= json_object_set_new(object, "separator", json_integer(info.separator));
+    failed |= json_object_set_new(object, "prompt", json_string(tg_tokenizer_default_prompt(tokenizer)));
+    failed |= json_object_set_new(object, "tokens", tokens);
+    tg_json_made(!failed, error);
+    copy_bpe_fields(object, tokenizer->vocabulary->bpe_fields, error);
+    return object;
+}
+
+char *tg_tokenizer_to_json(const tg_tokenizer *tokenizer, tg_error *error) {
+    error = ERROR_OR_SCRATCH(error);
+    if (!tokenizer) tg_error_set(error, TG_INVALID, "the tokeniser is NULL");
+    if (!tokenizer || tg_failed(error)) return NULL;
+    json_t *object = describe(tokenizer, error);
+    char *json = tg_json_print(object, JSON_COMPACT, error);
+    json_decref(object);
+    return json;
+}

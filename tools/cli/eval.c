@@ -1,0 +1,81 @@
+/* tapegrad eval: the loss and accuracy of a model on a whole file, or on its task's held-out examples. */
+#include "commands.h"
+
+#include <tapegrad/dataset.h>
+#include <tapegrad/model.h>
+
+#include <math.h>
+
+typedef struct request {
+    const char *paths[TG_FORMAT_PAIRS + 1]; /* by tg_format */
+    int64_t context, length;
+} request;
+
+/* Which data the options name, before the model is loaded. */
+static tg_dataset_options choose_data(cli_context *cli, const request *asked) {
+    tg_dataset_options data = {.length = (int)asked->length};
+    for (tg_format format = TG_FORMAT_TEXT; format <= TG_FORMAT_PAIRS; format++) {
+        if (!asked->paths[format]) continue;
+        if (data.path) cli_usage_error(cli, "give only one of --text, --lines and --pairs");
+        data = (tg_dataset_options){format, .path = asked->paths[format], .all_held_out = true};
+    }
+    if (data.path && asked->length) cli_usage_error(cli, "--length is the size of a task, not of a file");
+    if (asked->context && data.format != TG_FORMAT_TEXT)
+        cli_usage_error(cli, "--context is the window for --text; examples are always read whole");
+    return data;
+}
+
+static void print_score(cli_context *cli, tg_score score, bool text) {
+    cli_print(cli, "loss         %.4f nats a token (perplexity %.2f)\n", score.loss, exp(score.loss));
+    cli_print(cli, "accuracy     %.2f%% of %s tokens\n", 100 * score.accuracy, cli_count(cli, score.tokens));
+    if (!isnan(score.exact_match))
+        cli_print(cli, "exact match  %.2f%% of %s examples\n", 100 * score.exact_match,
+                  cli_count(cli, score.sequences));
+    cli_set(cli, "loss", cli_json_real(score.loss));
+    cli_set(cli, "tokens", json_integer(score.tokens));
+    cli_set(cli, "accuracy", cli_json_real(score.accuracy));
+    cli_set(cli, text ? "windows" : "examples", json_integer(score.sequences));
+    if (!isnan(score.exact_match)) cli_set(cli, "exact_match", cli_json_real(score.exact_match));
+}
+
+static void evaluate(cli_context *cli, const tg_model *model, tg_dataset_options data, int context) {
+    data.tokenizer = tg_model_tokenizer(model);
+    const tg_format own = tg_tokenizer_get_info(data.tokenizer).format;
+    if (!data.path && own != TG_FORMAT_TASK)
+        cli_usage_error(cli, "this model has no task of its own: give it --%s FILE", tg_format_name(own));
+    tg_dataset *dataset = tg_dataset_new(data, &cli->error);
+    const char *note = tg_dataset_get_info(dataset).note;
+    if (*note) cli_note(cli, "%s\n", note);
+    const tg_evaluate_options whole = {TG_HELD_OUT, .context = context};
+    const tg_score score = tg_evaluate(tg_model_transformer(model), dataset, whole, &cli->error);
+    if (!isfinite(score.loss)) tg_error_set(&cli->error, TG_NOT_FINITE, "the model's loss is not finite");
+    if (!tg_failed(&cli->error)) print_score(cli, score, data.format == TG_FORMAT_TEXT);
+    tg_dataset_free(dataset);
+}
+
+void cli_eval(cli_context *cli) {
+    request asked = {0};
+    const cli_option options[] = {
+        {"--text", "FILE", "Score running text", "none", .text = &asked.paths[TG_FORMAT_TEXT]},
+        {"--lines", "FILE", "Score one example a line", "none", .text = &asked.paths[TG_FORMAT_LINES]},
+        {"--pairs", "FILE", "Score the outputs of pairs", "none", .text = &asked.paths[TG_FORMAT_PAIRS]},
+        {"--context", "N", "The window that text is scored in", "the model's", .integer = &asked.context,
+         .min = 1, .max = TG_MAX_CONTEXT},
+        {"--length", "N", "The size of the task", "as trained", .integer = &asked.length, .min = 1,
+         .max = TG_MAX_TASK_LENGTH},
+        {0},
+    };
+    const cli_usage usage = {
+        "MODEL",
+        1,
+        1,
+        "A file is scored whole, and a task on its held-out examples. A model without learned\n"
+        "positions can be scored at a greater length than it was trained on.",
+        options,
+        .example = "tapegrad eval model.safetensors.gz --text test.txt"};
+    if (!cli_parse(cli, &usage)) return;
+    const tg_dataset_options data = choose_data(cli, &asked);
+    tg_model *model = tg_model_load(cli->operands[0], &cli->error);
+    if (model) evaluate(cli, model, data, (int)asked.context);
+    tg_model_free(model);
+}

@@ -1,0 +1,112 @@
+/* tapegrad sample: continues a prompt, or answers it. */
+#include "commands.h"
+#include "terminal.h"
+
+#include <tapegrad/generate.h>
+#include <tapegrad/model.h>
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum { MAX_COUNT = 1000000 };
+
+typedef struct request {
+    const char *prompt;
+    int64_t count, max_tokens, top_k;
+    double temperature, top_p;
+} request;
+
+/* Samples are made together, so only the first can be shown as it grows. */
+static bool stream_first(int64_t index, const char *text, void *cli) {
+    if (index != 0) return true;
+    cli_print(cli, "%s", text);
+    return fflush(stdout) == 0;
+}
+
+static bool has_answers(tg_format format) { return format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS; }
+
+/* A person sees the prompt before its continuation. A pipe gets the samples alone. */
+static void begin_sample(cli_context *cli, tg_format format, const char *prompt, int64_t index) {
+    if (index > 0 && format == TG_FORMAT_TEXT) cli_print(cli, "----\n");
+    if (cli->json || !prompt || has_answers(format) || !cli_columns(stdout)) return;
+    cli_set_style(stdout, CLI_DIM);
+    cli_print(cli, "%s", prompt);
+    cli_set_style(stdout, CLI_PLAIN);
+}
+
+/* Fails on a prompt that the model cannot read, before anything is printed. */
+static bool check_prompt(cli_context *cli, const tg_model *model, const char *prompt) {
+    const tg_tokenizer *tokenizer = tg_model_tokenizer(model);
+    const bool answers = has_answers(tg_tokenizer_get_info(tokenizer).format);
+    const int context = tg_transformer_get_config(tg_model_transformer(model)).context;
+    const char *used = prompt ? prompt : tg_tokenizer_default_prompt(tokenizer);
+    int64_t size = 0;
+    free(tg_tokenizer_prompt(tokenizer, prompt, &size, &cli->error));
+    if (answers && size > context)
+        cli_note(cli, "The prompt has %s tokens; the model was trained on at most %d.\n",
+                 cli_count(cli, size), context);
+    if (answers && !prompt) cli_note(cli, "Answering --prompt %s\n", cli_quote(cli, used));
+    cli_set(cli, "prompt", cli_json_text(cli, used));
+    return !tg_failed(&cli->error);
+}
+
+static void generate(cli_context *cli, const tg_model *model, const request *asked, const char **prompts,
+                     char **samples) {
+    const tg_format format = tg_tokenizer_get_info(tg_model_tokenizer(model)).format;
+    const bool draws =
+        cli_given(cli, "--temperature") || cli_given(cli, "--top-k") || cli_given(cli, "--top-p");
+    const tg_generate_options options = {
+        .temperature = draws || !has_answers(format) ? asked->temperature : 0,
+        .top_k = asked->top_k < INT_MAX ? (int)asked->top_k : 0,
+        .top_p = asked->top_p,
+        .max_tokens = asked->max_tokens,
+        .seed = cli->seed,
+        .on_text = stream_first,
+        .user = cli,
+    };
+    for (int64_t i = 0; i < asked->count; i++) prompts[i] = asked->prompt;
+    begin_sample(cli, format, asked->prompt, 0);
+    if (!tg_generate_batch(tg_model_transformer(model), tg_model_tokenizer(model), prompts, asked->count,
+                           options, samples, &cli->error))
+        return;
+
+    json_t *list = json_array();
+    bool whole = true;
+    for (int64_t i = 0; i < asked->count; i++) {
+        if (i > 0) begin_sample(cli, format, asked->prompt, i);
+        cli_print(cli, "%s\n", i > 0 ? samples[i] : "");
+        whole &= json_array_append_new(list, json_string(samples[i])) == 0;
+        free(samples[i]);
+    }
+    cli_set(cli, "samples", whole ? json_incref(list) : NULL);
+    json_decref(list);
+}
+
+void cli_sample(cli_context *cli) {
+    request asked = {.count = 1, .temperature = 1, .top_p = 1};
+    const cli_option options[] = {
+        {"--prompt", "TEXT", "The text to continue, or the input to answer", "one that suits the model",
+         .text = &asked.prompt},
+        {"--count", "N", "How many samples", .integer = &asked.count, .min = 1, .max = MAX_COUNT},
+        {"--max-tokens", "N", "The most tokens in a sample", "500 of text, or a whole line or answer",
+         .integer = &asked.max_tokens, .min = 1},
+        {"--temperature", "T", "Lower is more predictable; 0 is greedy", "1, but 0 for answers",
+         .real = &asked.temperature},
+        {"--top-k", "K", "Draw only from the K likeliest tokens; 0 is no limit", .integer = &asked.top_k},
+        {"--top-p", "P", "Draw only from the likeliest tokens that make up P", .real = &asked.top_p, .max = 1,
+         .above_min = true},
+        {0},
+    };
+    const cli_usage usage = {"MODEL", 1, 1, .options = options,
+                             .example =
+                                 "tapegrad sample model.safetensors.gz --prompt ROMEO: --temperature 0.8"};
+    if (!cli_parse(cli, &usage)) return;
+    tg_model *model = tg_model_load(cli->operands[0], &cli->error);
+    const char **prompts = tg_allocate(asked.count, sizeof *prompts, &cli->error);
+    char **samples = tg_allocate(asked.count, sizeof *samples, &cli->error);
+    if (prompts && samples && check_prompt(cli, model, asked.prompt))
+        generate(cli, model, &asked, prompts, samples);
+    free(prompts);
+    free(samples);
+    tg_model_free(model);
+}
