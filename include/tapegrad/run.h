@@ -59,6 +59,7 @@ typedef struct tg_run_record {
     int64_t points;
     const char *command;         /* what tg_run_set_command was given, or "" */
     const char *path, *val_path; /* of the data, absolute; NULL if there is none */
+    uint64_t fingerprint;        /* of the data, as in tg_dataset_info */
 } tg_run_record;
 
 typedef struct tg_run tg_run;

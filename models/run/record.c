@@ -1,4 +1,5 @@
 /* A run's state, to and from a model's metadata: a JSON object under "run" and an array under "history". */
+#include "json.h"
 #include "run/state.h"
 
 #include <inttypes.h>
@@ -76,7 +77,7 @@ static json_t *history_to_json(const tg_run_record *record) {
 static json_t *state_to_json(const run_state *state) {
     const tg_run_record *record = &state->record;
     char fingerprint[17];
-    (void)snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, state->fingerprint);
+    (void)snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, state->record.fingerprint);
     return json_pack("{s:o, s:I, s:I, s:f, s:f, s:I, s:s, s:s, s:s, s:s}", "settings",
                      tg_settings_to_json(&record->settings), "step", (json_int_t)record->step, "tokens",
                      (json_int_t)record->tokens, "loss", record->step ? record->loss : 0, "loss_sum",
@@ -87,10 +88,8 @@ static json_t *state_to_json(const run_state *state) {
 
 /* Takes the reference to `value`. */
 static bool put(tg_model *model, const char *key, json_t *value, tg_error *error) {
-    const size_t size = json_dumpb(value, NULL, 0, JSON_COMPACT);
-    char *text = size ? tg_allocate(size + 1, 1, error) : NULL;
-    const bool written = text && json_dumpb(value, text, size, JSON_COMPACT) == size;
-    const bool kept = written ? tg_model_set_metadata(model, key, text, error) : no_memory(error);
+    char *text = tg_json_made(value != NULL, error) ? tg_json_print(value, JSON_COMPACT, error) : NULL;
+    const bool kept = text && tg_model_set_metadata(model, key, text, error);
     free(text);
     json_decref(value);
     return kept;
@@ -136,7 +135,7 @@ static bool state_from_json(const json_t *object, run_state *state, tg_error *er
     record->loss = record->step ? json_number_value(json_object_get(object, "loss")) : NAN;
     state->loss_sum = json_number_value(json_object_get(object, "loss_sum"));
     state->earlier_steps = count_at(object, "earlier_steps");
-    state->fingerprint = strtoull(text_at(object, "fingerprint"), NULL, 16);
+    state->record.fingerprint = strtoull(text_at(object, "fingerprint"), NULL, 16);
     const char *path = text_at(object, "path");
     const char *val_path = text_at(object, "val_path");
     return tg_settings_from_json(json_object_get(object, "settings"), &record->settings) &&
@@ -147,13 +146,17 @@ static bool state_from_json(const json_t *object, run_state *state, tg_error *er
            tg_state_set_text(&record->val_path, *val_path ? val_path : NULL, error);
 }
 
+static json_t *get(const tg_model *model, const char *key, tg_error *error) {
+    const char *text = tg_model_metadata(model, key);
+    return text ? tg_json_parse(text, strlen(text), "the checkpoint's record of its run", error) : NULL;
+}
+
 tg_run_record *tg_run_record_read(const tg_model *model, tg_error *error) {
     if (!model) tg_error_set(error, TG_INVALID, "reading a run's record: there is no model");
-    const char *run_text = tg_model_metadata(model, "run");
-    run_state *state = run_text ? tg_allocate(1, sizeof *state, error) : NULL;
+    run_state *state = tg_model_metadata(model, "run") ? tg_allocate(1, sizeof *state, error) : NULL;
     if (!state) return NULL;
-    json_t *run = json_loads(run_text, 0, NULL);
-    json_t *history = json_loads(tg_model_metadata(model, "history"), 0, NULL);
+    json_t *run = get(model, "run", error);
+    json_t *history = get(model, "history", error);
     const bool sound = state_from_json(run, state, error) && history_from_json(history, state, error);
     json_decref(run);
     json_decref(history);

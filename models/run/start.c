@@ -64,7 +64,7 @@ static bool check_fit(const tg_run *run, tg_transformer_config config, tg_error 
 static bool adopt(tg_run *run, tg_transformer *transformer, tg_error *error) {
     run->model =
         tg_model_new(transformer, tg_tokenizer_copy(tg_dataset_tokenizer(run->dataset), error), error);
-    run->state->fingerprint = tg_dataset_get_info(run->dataset).fingerprint;
+    run->state->record.fingerprint = tg_dataset_get_info(run->dataset).fingerprint;
     return run->model != NULL;
 }
 
@@ -185,7 +185,7 @@ static bool reopen_data(tg_run *run, tg_dataset_options data, tg_error *error) {
     tg_error cause = {0};
     run->dataset = tg_dataset_new(data, &cause);
     if (cause.status > TG_INVALID) return tg_error_set(error, cause.status, "%s", cause.message);
-    if (!run->dataset || tg_dataset_get_info(run->dataset).fingerprint != run->state->fingerprint)
+    if (!run->dataset || tg_dataset_get_info(run->dataset).fingerprint != run->state->record.fingerprint)
         return tg_error_set(error, TG_INVALID, "the data has changed since the run began (%s%s%s)%s%s",
                             data.path ? data.path : own.task, data.val_path ? " or --val " : "",
                             data.val_path ? data.val_path : "", run->dataset ? "" : ": ", cause.message);

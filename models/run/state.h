@@ -9,7 +9,6 @@
 /* All that a checkpoint keeps of a run, beside the weights and the optimiser. It owns what it points to. */
 typedef struct run_state {
     tg_run_record record;  /* first, so that a record leads back to its state */
-    uint64_t fingerprint;  /* of the data */
     int64_t earlier_steps; /* of the runs that made the initial weights, so that this one gets new batches */
     double loss_sum;       /* over the batches since the last point */
 } run_state;

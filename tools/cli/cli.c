@@ -26,6 +26,14 @@ bool cli_may_replace(cli_context *cli, const char *path) {
     return tg_error_set(&cli->error, TG_IO, "%s already exists; give --force to replace it", path);
 }
 
+bool cli_same_file(const char *path, const char *other) {
+    struct stat a;
+    struct stat b;
+    if (!path || !other) return false;
+    if (stat(path, &a) != 0 || stat(other, &b) != 0) return strcmp(path, other) == 0;
+    return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 static void show_commands(cli_context *cli, const cli_command *commands) {
     const char *help = "Train small transformers on the CPU.\n\nUsage: tapegrad COMMAND [OPTIONS]\n\n";
     for (const cli_command *command = commands; command->name; command++)

@@ -80,6 +80,9 @@ bool cli_usage_error(cli_context *cli, const char *format, ...) TG_PRINTF(2);
 /* Whether a file may be written at `path`: nothing is there, or --force was given. Fails otherwise. */
 bool cli_may_replace(cli_context *cli, const char *path);
 
+/* Whether two paths, either of which may be NULL, name one file. */
+bool cli_same_file(const char *path, const char *other);
+
 /* Output. Returned strings last until the command ends, and are "" after a failed allocation. */
 
 /* Writes `size` bytes so that a terminal shows them and obeys none: control characters, marks that reorder

@@ -8,11 +8,11 @@
 #endif
 
 static const cli_command commands[] = {
-    /* {"train", cli_train, "Train a transformer on a task or on your own file"}, */
+    {"train", cli_train, "Train a transformer on a task or on your own file"},
 
-    /* {"eval", cli_eval, "Score a model on a file, or on its own task"}, */
+    {"eval", cli_eval, "Score a model on a file, or on its own task"},
 
-    /* {"sample", cli_sample, "Generate text, or answer an input"}, */
+    {"sample", cli_sample, "Generate text, or answer an input"},
 
     /* {"inspect", cli_inspect, "Verify a model's file and describe it"}, */
 

@@ -1,0 +1,149 @@
+/* tapegrad train: drives a tg_run, saving it on the way, on a signal and at the end. */
+#include "train.h"
+#include "commands.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <signal.h>
+#include <string.h>
+
+typedef struct training {
+    cli_context *cli;
+    train_request request;
+    train_files files;
+    train_progress progress;
+    tg_run *run;
+    const tg_run_record *record;
+    int64_t saved_step; /* what the checkpoint holds of this run; -1 for nothing */
+} training;
+
+static volatile sig_atomic_t stop_signal; /* NOLINT(cppcoreguidelines-avoid-non-const-global-variables) */
+
+static void remember_signal(int number) { stop_signal = number; }
+
+static void catch_signals(void) {
+    struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESTART};
+    struct sigaction hangup;
+    (void)sigemptyset(&action.sa_mask);
+    (void)sigaction(SIGINT, &action, NULL);
+    (void)sigaction(SIGTERM, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup's choice stands */
+        (void)sigaction(SIGHUP, &action, NULL);
+}
+
+static tg_run *start_run(cli_context *cli, const train_request *request) {
+    tg_run *run = request->resume
+                      ? tg_run_resume(request->resume, request->data, request->settings, &cli->error)
+                      : tg_run_new(request->data, request->settings, request->init, &cli->error);
+    if (!run && strncmp(cli->error.message, "--", 2) == 0) cli->status = CLI_USAGE;
+    if (!request->resume) tg_run_set_command(run, train_reproducing_command(cli), &cli->error);
+    return run;
+}
+
+static void save(training *t, tg_error *error) {
+    if (t->saved_step != t->record->step && train_save(t->cli, &t->files, t->run, error))
+        t->saved_step = t->record->step;
+}
+
+/* A save that fails here does not end the run: the disk may have room later, and a loss may come back.
+ * Returns the time of the next. */
+static double save_on_the_way(training *t) {
+    const double start = tg_seconds();
+    tg_error error = {0};
+    train_clear_progress(&t->progress);
+    save(t, &error);
+    if (error.status != TG_OK && error.status != TG_NOT_FINITE)
+        cli_note(t->cli, "Not saved, but training goes on: %s\n", error.message);
+    const double end = tg_seconds();
+    return end + fmax(t->request.save_every, cli_given(t->cli, "--save-every") ? 0 : 20 * (end - start));
+}
+
+static void take_steps(training *t, int64_t last_step, tg_error *error) {
+    double next_save = tg_seconds() + t->request.save_every;
+    while (t->record->step < last_step && !stop_signal && tg_run_step(t->run, error)) {
+        train_log(&t->files, t->run);
+        if (t->record->step < last_step && tg_seconds() >= next_save) next_save = save_on_the_way(t);
+        train_show_progress(&t->progress, t->run);
+    }
+    train_clear_progress(&t->progress);
+}
+
+static void set_results(const training *t, tg_history_point score, double seconds) {
+    cli_context *cli = t->cli;
+    const tg_format format = tg_dataset_get_info(tg_run_dataset(t->run)).format;
+    const tg_params *params = tg_transformer_params(tg_model_transformer(tg_run_model(t->run)));
+    cli_set(cli, "checkpoint", t->saved_step < 0 ? json_null() : cli_json_text(cli, t->files.checkpoint));
+    cli_set(cli, "steps", json_integer(t->record->step));
+    cli_set(cli, "planned_steps", json_integer(t->record->settings.steps));
+    cli_set(cli, "parameters", json_integer(tg_params_size(params)));
+    cli_set(cli, "train_loss", cli_json_real(score.train_loss));
+    cli_set(cli, "val_loss", cli_json_real(score.val_loss));
+    cli_set(cli, "val_accuracy", cli_json_real(score.val_accuracy));
+    if (format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS)
+        cli_set(cli, "exact_match", cli_json_real(score.val_exact_match));
+    cli_set(cli, "tokens", json_integer(t->record->tokens));
+    cli_set(cli, "seconds", cli_json_real(seconds));
+    cli_set(cli, "threads", json_integer(tg_threads()));
+    cli_set(cli, "isa", json_string(tg_isa()));
+}
+
+static void show_resume(const training *t) {
+    cli_context *cli = t->cli;
+    const char *log = t->request.log ? cli_format(cli, " --log %s", cli_quote(cli, t->request.log)) : "";
+    const char *command = cli_format(cli, "%s train --resume %s%s", cli_quote(cli, cli->argv[0]),
+                                     cli_quote(cli, t->files.checkpoint), log);
+    cli_note(cli, "Saved at step %s of %s. To go on:\n  %s\n", cli_count(cli, t->saved_step),
+             cli_count(cli, t->record->settings.steps), command);
+    cli_set(cli, "resume", cli_json_text(cli, command));
+}
+
+static void train(training *t, double start) {
+    cli_context *cli = t->cli;
+    const int64_t steps = t->record->settings.steps;
+    const int64_t last_step = t->request.stop_after < steps ? t->request.stop_after : steps;
+    if (t->request.resume && !t->request.output) t->saved_step = t->record->step;
+    catch_signals();
+    t->progress = train_show_start(cli, t->run, last_step, t->files.checkpoint);
+
+    tg_error failure = {0};
+    take_steps(t, last_step, &failure);
+    const bool finished = t->record->step == steps;
+    tg_history_point score = {
+        .train_loss = t->record->loss, .val_loss = NAN, .val_accuracy = NAN, .val_exact_match = NAN};
+    if (finished && !tg_failed(&failure)) score = tg_run_score(t->run, &failure); /* it joins the history */
+    if (failure.status != TG_NOT_FINITE) save(t, tg_failed(&failure) ? NULL : &failure);
+    if (!finished && !stop_signal && !tg_failed(&failure)) score = tg_run_score(t->run, &failure);
+    train_log(&t->files, t->run);
+
+    const double seconds = tg_seconds() - start;
+    set_results(t, score, seconds);
+    if (tg_failed(&failure)) {
+        if (failure.status == TG_NOT_FINITE)
+            cli_note(cli, "The diverged weights were not saved. Try a lower --lr.\n");
+        if (t->saved_step >= 0 && failure.status != TG_NOT_FINITE && t->saved_step < steps) show_resume(t);
+        tg_error_set(&cli->error, failure.status, "%s", failure.message);
+        return;
+    }
+    if (stop_signal) cli->status = CLI_SIGNALLED + stop_signal;
+    if (!stop_signal && !cli->json) train_show_results(cli, t->run, score);
+    cli_print(cli, "Step %s is in %s (%.1f s).\n", cli_count(cli, t->record->step),
+              cli_quote(cli, t->files.checkpoint), seconds);
+    if (finished) train_show_next(cli, t->run, t->files.checkpoint);
+    (void)fflush(stdout);
+    if (!finished) show_resume(t);
+}
+
+void cli_train(cli_context *cli) {
+    const double start = tg_seconds();
+    training t = {.cli = cli, .saved_step = -1};
+    if (!train_parse(cli, &t.request) || !train_choose_files(cli, &t.request, &t.files)) return;
+    t.run = start_run(cli, &t.request);
+    t.record = tg_run_get_record(t.run);
+    if (t.record && t.request.stop_after < t.record->step)
+        cli_usage_error(cli, "--stop-after %" PRId64 " has passed: the run is at step %" PRId64,
+                        t.request.stop_after, t.record->step);
+    if (t.record && !tg_failed(&cli->error) && train_open_files(cli, &t.request, &t.files, t.run))
+        train(&t, start);
+    train_close_files(cli, &t.request, &t.files);
+    tg_run_free(t.run);
+}

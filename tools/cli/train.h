@@ -1,0 +1,75 @@
+/* The parts of the train command. */
+#ifndef TAPEGRAD_CLI_TRAIN_H
+#define TAPEGRAD_CLI_TRAIN_H
+
+#include "cli.h"
+
+#include <tapegrad/run.h>
+
+/* What the command line asks for. */
+typedef struct train_request {
+    tg_dataset_options data;
+    tg_run_settings settings;
+    const char *output, *init, *resume, *log;
+    int64_t stop_after;
+    double save_every;
+} train_request;
+
+/* train_options.c */
+
+/* Like cli_parse. */
+bool train_parse(cli_context *cli, train_request *request);
+
+/* The command line without the options that leave the result alone. */
+const char *train_reproducing_command(cli_context *cli);
+
+/* train_files.c */
+
+typedef struct train_files {
+    const char *stem;       /* of the checkpoint's name, should one have to be chosen */
+    const char *checkpoint; /* it may change at the first save, if another process took the name */
+    bool claimed;           /* `checkpoint` is this run's to replace */
+    FILE *log;
+    int64_t logged; /* points written to it */
+} train_files;
+
+/* Names the checkpoint, and refuses outputs that exist or cannot be written. It changes no file. */
+bool train_choose_files(cli_context *cli, const train_request *request, train_files *files);
+
+/* Refuses to write over the run's data, and opens the log. */
+bool train_open_files(cli_context *cli, const train_request *request, train_files *files, const tg_run *run);
+
+/* Adds the new points of the history to the log, if there is one. */
+void train_log(train_files *files, const tg_run *run);
+
+bool train_save(cli_context *cli, train_files *files, tg_run *run, tg_error *error);
+
+void train_close_files(cli_context *cli, const train_request *request, train_files *files);
+
+/* train_progress.c: to stderr */
+
+typedef struct train_progress {
+    bool live;           /* one line that is redrawn, on a terminal */
+    bool drawn;          /* that line is showing */
+    double start, shown; /* times */
+    int64_t first_step, first_tokens, last_step;
+} train_progress;
+
+/* Says what is being trained, up to `last_step`. */
+train_progress train_show_start(cli_context *cli, tg_run *run, int64_t last_step, const char *checkpoint);
+
+/* Call it after each step. */
+void train_show_progress(train_progress *progress, const tg_run *run);
+
+/* Clears the live line, so that other text can be printed. */
+void train_clear_progress(train_progress *progress);
+
+/* train_results.c: to stdout */
+
+/* The curve, the scores and examples of the model's output. */
+void train_show_results(cli_context *cli, tg_run *run, tg_history_point score);
+
+/* Commands to try on a finished run. */
+void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint);
+
+#endif

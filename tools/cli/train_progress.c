@@ -1,0 +1,148 @@
+/* What train shows on stderr: what is being trained, then how far it has come. */
+#include "terminal.h"
+#include "train.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+enum { LABEL = 8, PLAIN_COLUMNS = 100 };
+static const double redraw_seconds = 0.1;
+static const double plain_seconds = 2;
+
+/* A label, and beside it text that wraps at its spaces. */
+static void show_row(cli_context *cli, const char *label, const char *text) {
+    const int room = cli_columns(stderr) - LABEL;
+    cli_set_style(stderr, CLI_BOLD);
+    cli_note(cli, "%-*s", LABEL, label);
+    cli_set_style(stderr, CLI_PLAIN);
+    while (room > 0 && (int)strlen(text) > room) {
+        int cut = room;
+        while (cut > 0 && text[cut] != ' ') cut--;
+        if (cut == 0) break;
+        cli_note(cli, "%.*s\n%*s", cut, text, LABEL, "");
+        text += cut + 1;
+    }
+    cli_note(cli, "%s\n", text);
+}
+
+static void show_data(cli_context *cli, tg_run *run) {
+    tg_dataset *dataset = tg_run_dataset(run);
+    const tg_dataset_info info = tg_dataset_get_info(dataset);
+    const tg_tokenizer_info tokens = tg_tokenizer_get_info(tg_dataset_tokenizer(dataset));
+    const char *path = tg_run_get_record(run)->path;
+    const char *name = path ? cli_visible(cli, strrchr(path, '/') + 1) : "a stream";
+    const char *source = tokens.task ? cli_format(cli, "%s, length %d", tokens.task, tokens.length)
+                                     : cli_format(cli, "%s, as %s", name, tg_format_name(info.format));
+    const int64_t *sizes = info.format == TG_FORMAT_TEXT ? info.tokens : info.examples;
+    const char *unit = info.format == TG_FORMAT_TEXT ? "tokens" : "examples";
+    const char *training = sizes[TG_TRAINING] >= 1000000000 ? "fresh" : cli_count(cli, sizes[TG_TRAINING]);
+    show_row(cli, "Data",
+             cli_format(cli, "%s: %s %s to train on, %s held out; vocabulary %s", source, training, unit,
+                        cli_count(cli, sizes[TG_HELD_OUT]), cli_count(cli, info.vocab)));
+    if (*info.note) show_row(cli, "Note", info.note);
+
+    const int room = (cli_columns(stderr) ? cli_columns(stderr) : PLAIN_COLUMNS) - LABEL;
+    const tg_example example = tg_dataset_example(dataset, TG_TRAINING, 0, &cli->error);
+    const char *input = *example.input ? cli_format(cli, "%s -> ", cli_fit(cli, example.input, room)) : "";
+    show_row(cli, "Example", cli_format(cli, "%s%s", input, cli_fit(cli, example.output, room)));
+}
+
+static void show_recipe(cli_context *cli, const tg_run *run) {
+    const tg_run_record *record = tg_run_get_record(run);
+    const tg_run_settings *s = &record->settings;
+    const tg_transformer *transformer = tg_model_transformer(tg_run_model(run));
+    const tg_transformer_config config = tg_transformer_get_config(transformer);
+    show_row(cli, "Model",
+             cli_format(cli, "%s parameters: layers %d, heads %d, width %d, context %d, positions %s",
+                        cli_count(cli, tg_params_size(tg_transformer_params(transformer))), config.layers,
+                        config.heads, config.width, (int)s->context, tg_position_name(config.positions)));
+    show_row(cli, "Recipe",
+             cli_format(cli,
+                        "%s steps of batch %s, %s at %.3g, weight decay %.3g, dropout %.3g, seed %" PRId64,
+                        cli_count(cli, s->steps), cli_count(cli, s->batch),
+                        tg_optimizer_name((tg_optimizer_kind)s->optimizer), s->lr, s->weight_decay,
+                        s->dropout, s->seed));
+    show_row(cli, "Machine",
+             cli_format(cli, "%d thread%s, %s", tg_threads(), tg_threads() > 1 ? "s" : "", tg_isa()));
+}
+
+train_progress train_show_start(cli_context *cli, tg_run *run, int64_t last_step, const char *checkpoint) {
+    const tg_run_record *record = tg_run_get_record(run);
+    show_data(cli, run);
+    show_recipe(cli, run);
+    if (record->step > 0)
+        show_row(cli, "Resumes",
+                 record->step < record->settings.steps
+                     ? cli_format(cli, "at step %s", cli_count(cli, record->step))
+                     : "nothing: the run has finished. --init trains it for longer.");
+    show_row(cli, "Output", cli_quote(cli, checkpoint));
+    cli_note(cli, "\n");
+    const double now = tg_seconds();
+    return (train_progress){.live = cli_columns(stderr) > 0,
+                            .start = now,
+                            .shown = now,
+                            .first_step = record->step,
+                            .first_tokens = record->tokens,
+                            .last_step = last_step};
+}
+
+typedef struct line {
+    char text[256];
+    int used, room;
+} line;
+
+/* Adds a part if all of it fits, so a narrow terminal loses whole parts and the line never wraps. */
+TG_PRINTF(2) static void add(line *out, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    const int length = vsnprintf(out->text + out->used, sizeof out->text - out->used, format, values);
+    va_end(values);
+    if (length >= 0 && out->used + length <= out->room) out->used += length;
+    out->text[out->used] = '\0';
+}
+
+static void add_time_left(line *out, double seconds) {
+    if (seconds < 100)
+        add(out, "  %.0f s left", ceil(seconds));
+    else
+        add(out, seconds < 6000 ? "  %.0f min left" : "  %.1f h left",
+            seconds / (seconds < 6000 ? 60 : 3600));
+}
+
+static line describe(const train_progress *progress, const tg_run_record *record, int room) {
+    const double elapsed = progress->shown - progress->start;
+    const double rate = (double)(record->tokens - progress->first_tokens) / elapsed;
+    const tg_history_point point = record->history[record->points - 1];
+    line out = {.room = room < PLAIN_COLUMNS ? room : PLAIN_COLUMNS};
+    add(&out, "%s%" PRId64 "/%" PRId64, room < 76 ? "" : "step ", record->step, record->settings.steps);
+    add(&out, "  loss %.3f", record->loss);
+    if (!isnan(point.val_loss)) add(&out, "  val %.3f", point.val_loss);
+    if (!isnan(point.val_exact_match))
+        add(&out, "  exact %.1f%%", 100 * point.val_exact_match);
+    else if (!isnan(point.val_accuracy))
+        add(&out, "  acc %.1f%%", 100 * point.val_accuracy);
+    add_time_left(&out, elapsed * (double)(progress->last_step - record->step) /
+                            (double)(record->step - progress->first_step));
+    add(&out, rate < 1e4 ? "  %.0f tok/s" : "  %.0fk tok/s", rate < 1e4 ? rate : rate / 1e3);
+    return out;
+}
+
+void train_show_progress(train_progress *progress, const tg_run *run) {
+    const double now = tg_seconds();
+    /* Plain lines grow rarer, so that a long run leaves a short log. */
+    const double wait =
+        progress->live ? redraw_seconds : fmax(plain_seconds, fmin(60, (now - progress->start) / 10));
+    if (now - progress->shown < wait && (progress->drawn || !progress->live)) return;
+    progress->shown = now;
+    progress->drawn = progress->live;
+    const line out =
+        describe(progress, tg_run_get_record(run), progress->live ? cli_columns(stderr) - 1 : PLAIN_COLUMNS);
+    (void)fprintf(stderr, progress->live ? "\r%s\033[K" : "%s\n", out.text);
+}
+
+void train_clear_progress(train_progress *progress) {
+    if (progress->drawn) (void)fputs("\r\033[K", stderr);
+    progress->drawn = false;
+}

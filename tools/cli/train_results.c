@@ -1,0 +1,139 @@
+/* What train shows on stdout when it stops: a loss curve, scores, the model's output and what to try next. */
+#include "terminal.h"
+#include "train.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tapegrad/generate.h>
+
+enum { ROWS = 9, MAX_COLUMNS = 60, MARGIN = 10, EXAMPLES = 5, TEXT_CHARACTERS = 200, PLAIN_COLUMNS = 200 };
+
+static double loss_of(tg_history_point point, tg_split split) {
+    return split == TG_TRAINING ? point.train_loss : point.val_loss;
+}
+
+/* The logarithm of the loss at any step, between the points around it. NaN if it was not measured. */
+static double log_loss_at(const tg_run_record *record, tg_split split, double step) {
+    const tg_history_point *after = record->history + 1;
+    while ((double)after->step < step && after < record->history + record->points - 1) after++;
+    const double share = (step - (double)after[-1].step) / (double)(after->step - after[-1].step);
+    const double tiny = 1e-6;
+    return (1 - share) * log(loss_of(after[-1], split) + tiny) + share * log(loss_of(*after, split) + tiny);
+}
+
+static void print_styled(cli_context *cli, cli_style style, const char *text) {
+    cli_set_style(stdout, style);
+    cli_print(cli, "%s", text);
+    cli_set_style(stdout, CLI_PLAIN);
+}
+
+static void show_curve(cli_context *cli, const tg_run_record *record) {
+    const int columns = (int)fmin(cli_columns(stdout) - MARGIN - 1, MAX_COLUMNS);
+    if (columns < 16 || record->points < 3) return;
+    const int64_t last = record->history[record->points - 1].step;
+    double values[2][MAX_COLUMNS];
+    double low = INFINITY;
+    double high = -INFINITY;
+    for (tg_split split = TG_TRAINING; split <= TG_HELD_OUT; split++)
+        for (int x = 0; x < columns; x++) {
+            values[split][x] = log_loss_at(record, split, (double)last * x / (columns - 1));
+            low = fmin(low, values[split][x]);
+            high = fmax(high, values[split][x]);
+        }
+    const double row_height = fmax(high - low, 1e-2) / (ROWS - 1);
+    cli_print(cli, "%*s · training  ", MARGIN - 2, "loss");
+    print_styled(cli, CLI_CYAN, "• held out\n");
+    for (int row = ROWS - 1; row >= 0; row--) {
+        const char *label = row % 2 ? "" : cli_format(cli, "%.3g", exp(low + row * row_height));
+        cli_print(cli, "%*s %s", MARGIN - 2, label, row % 2 ? "│" : "┤");
+        for (int x = 0; x < columns; x++) {
+            if (round((values[TG_HELD_OUT][x] - low) / row_height) == row)
+                print_styled(cli, CLI_CYAN, "•");
+            else
+                cli_print(cli, "%s", round((values[TG_TRAINING][x] - low) / row_height) == row ? "·" : " ");
+        }
+        cli_print(cli, "\n");
+    }
+    cli_print(cli, "%*s0%*s\n\n", MARGIN, "", columns - 1, cli_format(cli, "step %s", cli_count(cli, last)));
+}
+
+static void show_scores(cli_context *cli, tg_history_point score) {
+    cli_print(cli, "Training  loss %.4f\n", score.train_loss);
+    if (isnan(score.val_loss)) return;
+    const bool exact = !isnan(score.val_exact_match);
+    print_styled(cli, CLI_BOLD,
+                 cli_format(cli, "Held out  loss %.4f, %s %.1f%%\n", score.val_loss,
+                            exact ? "exact match" : "accuracy", /* rounded down: 100% is every one */
+                            floor(1000 * (exact ? score.val_exact_match : score.val_accuracy) + 1e-9) / 10));
+}
+
+static void show_answer(cli_context *cli, tg_example example, const char *answer, int room) {
+    const bool right = strcmp(answer, example.output) == 0;
+    const char *line = cli_format(cli, "%s -> %s", example.input, answer);
+    print_styled(cli, right ? CLI_GREEN : CLI_RED, right ? "  right  " : "  wrong  ");
+    if (strcmp(cli_fit(cli, line, room), line) == 0)
+        cli_print(cli, "%s\n", line);
+    else
+        cli_print(cli, "%s\n      -> %s\n", cli_fit(cli, example.input, room), cli_fit(cli, answer, room));
+    if (!right) cli_print(cli, "     not %s\n", cli_fit(cli, example.output, room));
+}
+
+static void show_answers(cli_context *cli, tg_run *run, int room) {
+    const tg_model *model = tg_run_model(run);
+    const int64_t held_out = tg_dataset_get_info(tg_run_dataset(run)).examples[TG_HELD_OUT];
+    const int64_t count = held_out < EXAMPLES ? held_out : EXAMPLES;
+    if (count) cli_print(cli, "\nHeld-out examples, with the model's answers:\n");
+    for (int64_t i = 0; i < count; i++) {
+        const tg_example example =
+            tg_dataset_example(tg_run_dataset(run), TG_HELD_OUT, i * held_out / count, &cli->error);
+        char *answer = tg_generate(tg_model_transformer(model), tg_model_tokenizer(model), example.input,
+                                   (tg_generate_options){0}, &cli->error);
+        if (answer) show_answer(cli, example, answer, room);
+        free(answer);
+    }
+}
+
+static void show_samples(cli_context *cli, const tg_run *run, int room) {
+    const tg_model *model = tg_run_model(run);
+    const tg_tokenizer_info info = tg_tokenizer_get_info(tg_model_tokenizer(model));
+    const bool text = info.format == TG_FORMAT_TEXT;
+    tg_generate_options options = {.temperature = 0.8, .seed = tg_run_get_record(run)->settings.seed};
+    if (text) options.max_tokens = TEXT_CHARACTERS / (info.kinds[TG_INPUT] == TG_TOKENS_CHARS ? 1 : 5);
+    const char *const prompts[EXAMPLES] = {0};
+    char *samples[EXAMPLES] = {0};
+    tg_generate_batch(tg_model_transformer(model), tg_model_tokenizer(model), prompts, text ? 1 : EXAMPLES,
+                      options, samples, &cli->error);
+    cli_print(cli, "\nThe model writes:\n");
+    for (int i = 0; i < EXAMPLES && samples[i]; i++) {
+        cli_print(cli, text ? "%s\n" : "  %s\n", text ? samples[i] : cli_fit(cli, samples[i], room));
+        free(samples[i]);
+    }
+}
+
+void train_show_results(cli_context *cli, tg_run *run, tg_history_point score) {
+    const tg_format format = tg_dataset_get_info(tg_run_dataset(run)).format;
+    const int room = (int)fmax((cli_columns(stdout) ? cli_columns(stdout) : PLAIN_COLUMNS) - MARGIN, 10);
+    show_curve(cli, tg_run_get_record(run));
+    show_scores(cli, score);
+    if (format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS)
+        show_answers(cli, run, room);
+    else
+        show_samples(cli, run, room);
+    cli_print(cli, "\n");
+}
+
+void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint) {
+    const char *program = cli_quote(cli, cli->argv[0]);
+    const char *model = cli_quote(cli, *checkpoint == '-' ? cli_format(cli, "./%s", checkpoint) : checkpoint);
+    const tg_tokenizer *tokenizer = tg_model_tokenizer(tg_run_model(run));
+    const tg_format format = tg_tokenizer_get_info(tokenizer).format;
+    const char *prompt = tg_tokenizer_default_prompt(tokenizer);
+    const char *option = format == TG_FORMAT_LINES ? " --count 10" : "";
+    if ((format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS) && strlen(prompt) < 80)
+        option = cli_format(cli, " --prompt %s", cli_quote(cli, prompt));
+    cli_print(cli, "\nNext, try it, look inside it or train it for longer:\n");
+    cli_print(cli, "  %s sample %s%s\n", program, model, option);
+    cli_print(cli, "  %s report %s -o report.html\n", program, model);
+    cli_print(cli, "  %s train --init %s\n", program, model);
+}
