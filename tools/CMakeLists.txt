@@ -1,6 +1,11 @@
+function(tapegrad_add_program target name library)
+  add_executable(${target} ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_link_libraries(${target} PRIVATE tapegrad::${library} PkgConfig::jansson PkgConfig::utf8proc m)
+endfunction()
+
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
-  add_executable(tapegrad_cli ${cli_sources})
-  set_target_properties(tapegrad_cli PROPERTIES OUTPUT_NAME tapegrad RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-  target_link_libraries(tapegrad_cli PRIVATE tapegrad::tapegrad PkgConfig::jansson PkgConfig::utf8proc m)
-endif()
+tapegrad_add_program(tapegrad_cli tapegrad tapegrad ${cli_sources})
+
+tapegrad_add_program(tapegrad_gradcheck tapegrad-gradcheck tapegrad64
+  gradcheck/main.c gradcheck/cases.c cli/cli.c cli/options.c cli/output.c)

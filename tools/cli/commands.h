@@ -13,4 +13,7 @@ void cli_report(cli_context *cli);
 void cli_gradcheck(cli_context *cli);
 void cli_bench(cli_context *cli);
 
+/* Two programs list this command. */
+#define CLI_GRADCHECK_SUMMARY "Check every op's backward against finite differences"
+
 #endif

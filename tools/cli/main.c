@@ -20,7 +20,7 @@ static const cli_command commands[] = {
 
     /* {"report", cli_report, "Write an HTML page of curves, attention maps and samples"}, */
 
-    /* {"gradcheck", cli_gradcheck, "Check every op's backward against finite differences"}, */
+    {"gradcheck", cli_gradcheck, CLI_GRADCHECK_SUMMARY},
 
     {"bench", cli_bench, "Time the training step on random tokens"},
 
