@@ -16,7 +16,7 @@ list(FILTER tapegrad_model_sources EXCLUDE REGEX "/models/(examples|exercises)/"
 # Compiles part of `library`, with `private_folder` as its only include path beside the public headers.
 function(tapegrad_add_part library part precision private_folder)
   set(target ${library}_${part})
-  add_library(${target} OBJECT ${ARGN})
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL ${ARGN})
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/${private_folder})
   target_compile_definitions(${target} PRIVATE ${precision} TG_VERSION="${PROJECT_VERSION}")
@@ -34,7 +34,13 @@ function(tapegrad_add_library library precision)
   add_library(tapegrad::${library} ALIAS ${library})
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_definitions(${library} PUBLIC ${precision})
-  target_link_libraries(${library} PRIVATE ${tapegrad_dependencies})
+  target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${tapegrad_dependencies}>" INTERFACE $<BUILD_INTERFACE:m>)
+  # Until 1.0 a minor version may change the binary interface.
+  set_target_properties(${library} PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  if(NOT TAPEGRAD_INSTALL) # build only the precision that is linked
+    set_target_properties(${library} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 
   tapegrad_add_part(${library} engine "${precision}" src ${tapegrad_engine_sources})
   if(tapegrad_model_sources)
