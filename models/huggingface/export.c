@@ -47,15 +47,24 @@ static json_t *describe_config(tg_transformer_config c, tg_tokenizer_info info, 
         OWN_TOKENIZER, own);
 }
 
-static json_t *describe_tokenizer_settings(const tg_tokenizer *tokenizer, int context) {
-    const tg_tokenizer_info info = tg_tokenizer_get_info(tokenizer);
+/* The token `id` if the pipeline matches it whole, or null. A plain BPE piece given a role would change the
+ * encoding. */
+static json_t *marker(const json_t *pipeline, int32_t id) {
+    const json_t *added = json_object_get(pipeline, "added_tokens");
+    for (size_t i = 0; i < json_array_size(added); i++)
+        if (json_integer_value(json_object_get(json_array_get(added, i), "id")) == id)
+            return json_object_get(json_array_get(added, i), "content");
+    return json_null();
+}
+
+static json_t *describe_settings(const json_t *pipeline, tg_tokenizer_info info, int context) {
     const bool bpe = info.kinds[TG_INPUT] == TG_TOKENS_BPE;
-    const char *end = tg_tokenizer_token(tokenizer, info.end);
-    return json_pack("{s:s, s:i, s:b, s:[ss], s:s?, s:s?, s:s?, s:s*}", "tokenizer_class",
+    json_t *end = marker(pipeline, info.end);
+    return json_pack("{s:s, s:i, s:b, s:[ss], s:O, s:O, s:O, s:O}", "tokenizer_class",
                      bpe ? "GPT2Tokenizer" : "PreTrainedTokenizerFast", "model_max_length", context,
                      "clean_up_tokenization_spaces", false, "model_input_names", "input_ids",
-                     "attention_mask", "bos_token", end, "eos_token", end, "unk_token", bpe ? end : NULL,
-                     "sep_token", tg_tokenizer_token(tokenizer, info.separator));
+                     "attention_mask", "bos_token", end, "eos_token", end, "unk_token",
+                     bpe ? end : json_null(), "sep_token", marker(pipeline, info.separator));
 }
 
 static bool make_folder(const char *folder, tg_error *error) {
@@ -88,7 +97,7 @@ static bool write_folder(const tg_transformer *model, const tg_tokenizer *tokeni
                                  tg_transformer_params(model), NULL, error) &&
                          tg_folder_write(folder, "tokenizer.json", json_incref(pipeline), error) &&
                          tg_folder_write(folder, "tokenizer_config.json",
-                                         describe_tokenizer_settings(tokenizer, config.context), error) &&
+                                         describe_settings(pipeline, info, config.context), error) &&
                          tg_folder_write(folder, "config.json", describe_config(config, info, own), error);
     json_decref(pipeline);
     json_decref(own);
