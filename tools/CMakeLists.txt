@@ -9,3 +9,6 @@ tapegrad_add_program(tapegrad_cli tapegrad tapegrad ${cli_sources})
 
 tapegrad_add_program(tapegrad_gradcheck tapegrad-gradcheck tapegrad64
   gradcheck/main.c gradcheck/cases.c cli/cli.c cli/options.c cli/output.c)
+
+# For the scripts in peers/, which build it themselves.
+tapegrad_add_program(model_probe model_probe tapegrad EXCLUDE_FROM_ALL peers/model_probe.c)

@@ -14,9 +14,9 @@ static const cli_command commands[] = {
 
     {"sample", cli_sample, "Generate text, or answer an input"},
 
-    /* {"inspect", cli_inspect, "Verify a model's file and describe it"}, */
+    {"inspect", cli_inspect, "Verify a model's file and describe it"},
 
-    /* {"export", cli_export, "Write a model as a Hugging Face GPT-2 folder"}, */
+    {"export", cli_export, "Write a model as a Hugging Face GPT-2 folder"},
 
     /* {"report", cli_report, "Write an HTML page of curves, attention maps and samples"}, */
 
