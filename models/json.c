@@ -14,6 +14,8 @@ json_t *tg_json_parse(const char *text, size_t size, const char *name, tg_error 
     json_error_t problem;
     errno = 0;
     json_t *value = json_loadb(text, size, 0, &problem);
+    /* Python's integers have no limit, and transformers writes 10^30 for "any length". */
+    if (!value && errno == ERANGE) value = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &problem);
     /* jansson reports most failed allocations as errors of syntax. */
     if (!value && tg_json_made(errno != ENOMEM, error))
         tg_error_set(error, TG_INVALID, "%s is not JSON: %s, line %d", name, problem.text, problem.line);
