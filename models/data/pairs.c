@@ -76,6 +76,8 @@ static bool tabs_are_quoted(tg_table table) {
             const tg_field field = row.fields[i];
             const size_t size = field.end - field.start;
             if (!field.quoted && memchr(field.start, '"', size)) return false;
+            /* Two stray quotes look like one field that has swallowed whole rows. */
+            if (memchr(field.start, '\n', size) && memchr(field.start, '\t', size)) return false;
             needless |= field.quoted && strcspn(field.start, "\"\t\n,") >= size;
             bare_text |= !field.quoted && row.count > 1 && strspn(field.start, "0123456789+-.") < size;
         }

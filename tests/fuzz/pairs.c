@@ -1,0 +1,46 @@
+/* libFuzzer target: any bytes as a file of pairs, lines or text. Whatever loads must give batches of valid
+ * ids, a tokeniser that survives JSON, and examples that it can encode. */
+#include <tapegrad/tapegrad.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void require(bool holds) {
+    if (!holds) abort();
+}
+
+static void use(tg_dataset *dataset) {
+    tg_error error = {0};
+    const tg_dataset_info info = tg_dataset_get_info(dataset);
+    const tg_batch batch = tg_dataset_batch(dataset, 0, 0, 4, info.longest ? info.longest : 1, &error);
+    require(batch.sequences == 4);
+    for (int64_t i = 0; i < batch.starts[4]; i++)
+        require(batch.tokens[i] >= 0 && batch.tokens[i] < info.vocab);
+
+    char *json = tg_tokenizer_to_json(tg_dataset_tokenizer(dataset), &error);
+    tg_tokenizer *saved = tg_tokenizer_from_json(json, json ? strlen(json) : 0, &error);
+    free(tg_tokenizer_prompt(saved, tg_dataset_example(dataset, TG_TRAINING, 0, &error).input, NULL, &error));
+    require(!tg_failed(&error));
+    tg_tokenizer_free(saved);
+    free(json);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    char path[] = "/tmp/tapegrad-fuzz-XXXXXX";
+    const int file = mkstemp(path);
+    require(file >= 0 && write(file, bytes, size) == (ssize_t)size && close(file) == 0);
+    const tg_format formats[] = {TG_FORMAT_PAIRS, TG_FORMAT_PAIRS, TG_FORMAT_PAIRS, TG_FORMAT_LINES,
+                                 TG_FORMAT_TEXT};
+    const tg_dataset_options options = {formats[size % 5], .path = path,
+                                        .kinds = {size % 2 ? TG_TOKENS_WORDS : TG_TOKENS_CHARS}};
+    tg_error error = {0};
+    tg_dataset *dataset = tg_dataset_new(options, &error);
+    require((dataset == NULL) == tg_failed(&error) && remove(path) == 0);
+    if (dataset) use(dataset);
+    tg_dataset_free(dataset);
+    return 0;
+}
