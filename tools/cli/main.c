@@ -18,7 +18,7 @@ static const cli_command commands[] = {
 
     {"export", cli_export, "Write a model as a Hugging Face GPT-2 folder"},
 
-    /* {"report", cli_report, "Write an HTML page of curves, attention maps and samples"}, */
+    {"report", cli_report, "Write an HTML page of curves, attention maps and samples"},
 
     {"gradcheck", cli_gradcheck, CLI_GRADCHECK_SUMMARY},
 

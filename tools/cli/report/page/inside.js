@@ -1,0 +1,213 @@
+// Inside one model: attention, predictions and positions.
+
+const MOST_LARGE_MAPS = 8; // more heads than this get thumbnails, and one large map
+const MARKERS = new Map([["<|sep|>", "⇒"], ["<|end|>", "∎"], ["<|endoftext|>", "∎"]]);
+
+const answersInputs = ({ data }) => data.format === "task" || data.format === "pairs";
+const tokenText = (token, most) => MARKERS.get(token) ?? shorten(visibleToken(token), most);
+const tokenChip = (token, kind = "") => html("code", { class: `token ${kind}` }, tokenText(token, 24));
+const author = (probe, position) => (position < probe.given ? "given" : "written");
+
+function attentionGrid({ probe, transformer }, index) {
+  const name = `Layer ${Math.floor(index / transformer.heads)}, head ${index % transformer.heads}`;
+  const weight = (query, key) => probe.maps[index][(query * (query + 1)) / 2 + key] / 1000;
+  const place = (i) => [tokenChip(probe.steps[i].token, author(probe, i)), ` at ${i}`];
+  return {
+    name,
+    rows: probe.steps.length,
+    columns: probe.steps.length,
+    value: (query, key) => (key <= query ? Math.sqrt(weight(query, key)) : null),
+    describe: (query, key) => [
+      html("div", {}, html("b", {}, decimal(weight(query, key), 3)), name),
+      html("div", {}, place(query), " attends to ", place(key)),
+    ],
+  };
+}
+
+// Pixels for the labels of one axis.
+const labelRoom = (probe) => 26 + 7 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 10).length));
+
+function largeMap(model, index, width) {
+  const { probe } = model;
+  const cell = Math.max(9, Math.min(26, Math.floor((width - labelRoom(probe)) / probe.steps.length)));
+  const label = ({ token }, i) => {
+    const text = tokenText(token, 10);
+    return html("span", { class: `${author(probe, i)} ${[...text].length > 1 ? "long" : ""}` }, text);
+  };
+  const axis = (title) => ({ title, cell, labels: probe.steps.map(label) });
+  const grid = attentionGrid(model, index);
+  return figure(grid.name, heatMap(grid, axis("query"), axis("key")));
+}
+
+function thumbnails(model) {
+  const { heads } = model.transformer;
+  const stops = heatStops();
+  const width = columnWidth(2, 440);
+  const enlarged = html("div", { class: "enlarged" });
+  const choose = (index) => {
+    model.enlarged = index;
+    buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === index));
+    fill(enlarged, largeMap(model, index, width));
+  };
+  const buttons = model.probe.maps.map((_, index) => {
+    const button = html("button", {}, heatCanvas(attentionGrid(model, index), stops));
+    button.addEventListener("click", () => {
+      choose(index);
+      enlarged.scrollIntoView({ block: "nearest" });
+    });
+    return button;
+  });
+  const layers = Array.from({ length: Math.ceil(buttons.length / heads) }, (_, layer) => [
+    html("span", {}, String(layer)),
+    html("div", {}, buttons.slice(layer * heads, (layer + 1) * heads)),
+  ]);
+  choose(model.enlarged ?? 0);
+  const sheet = html("div", { class: "thumbnails", style: `--heads: ${Math.min(heads, 16)}` }, layers);
+  return columns(width, figure("Every head, a row for each layer. Choose one to enlarge it.", sheet), enlarged);
+}
+
+function omissions({ probe, transformer }) {
+  const heads = transformer.layers * transformer.heads;
+  return [
+    probe.skipped > 0 &&
+      note(`The prompt has ${counted(probe.prompt_length, "token")}, and the model reads only the last `,
+           `${whole(transformer.context)}.`),
+    probe.cut &&
+      note(`To keep the page small, only the first ${whole(probe.steps.length)} tokens that it reads are shown.`),
+    probe.maps.length < heads &&
+      note(`To keep the page small, only the first ${whole(probe.maps.length)} of ${whole(heads)} heads are shown.`),
+  ];
+}
+
+function sequenceKey({ steps, given }) {
+  const has = (sign) => steps.some(({ token }) => MARKERS.get(token) === sign);
+  return html(
+    "p",
+    { class: "legend" },
+    html("span", {}, html("code", { class: "token given" }, "prompt")),
+    given < steps.length && html("span", {}, html("code", { class: "token written" }, "written by the model")),
+    has("⇒") && html("span", {}, "⇒ ends the input"),
+    has("∎") && html("span", {}, "∎ starts and ends a text"),
+    html("span", {}, "weight", colorScale("positive", "0", "1"), "(square-root scale)"),
+  );
+}
+
+function attentionSection(model) {
+  const { probe } = model;
+  const width = columnWidth(Math.max(2, Math.min(probe.maps.length, 4)), labelRoom(probe) + 12 * probe.steps.length);
+  const even = probe.maps.length % 2 === 0 && width === columnWidth(3, 0) ? columnWidth(2, 0) : width;
+  return [
+    html("p", { class: "sequence" }, probe.steps.map(({ token }, i) => tokenChip(token, author(probe, i)))),
+    sequenceKey(probe),
+    omissions(model),
+    probe.maps.length > MOST_LARGE_MAPS
+      ? thumbnails(model)
+      : columns(even, probe.maps.map((_, index) => largeMap(model, index, even))),
+  ];
+}
+
+function predictionRow({ probe }, position) {
+  const { token, likeliest, followed } = probe.steps[position];
+  const next = probe.steps[position + 1]?.token;
+  const guess = ([guessed, probability]) =>
+    html(
+      "span",
+      { class: guessed === next ? "guess followed" : "guess", style: `--share: ${100 * probability}%` },
+      html("code", {}, tokenText(guessed, 16)),
+      html("small", {}, probability < 0.0995 ? `${decimal(100 * probability, 1)}%` : `${Math.round(100 * probability)}%`),
+    );
+  const unexpected = next !== undefined && !likeliest.some(([guessed]) => guessed === next);
+  const guesses = [...likeliest, ...(unexpected ? [[next, followed]] : [])];
+  return html(
+    "div",
+    { class: "prediction" },
+    html("small", {}, String(position)),
+    html("span", {}, tokenChip(token, author(probe, position))),
+    html("div", {}, guesses.map(guess)),
+  );
+}
+
+// Predictions inside an input are never trained, so they start folded away.
+function predictionsSection(model) {
+  const rows = model.probe.steps.map((_, position) => predictionRow(model, position));
+  const longest = Math.max(...model.probe.steps.map(({ token }) => tokenText(token, 24).length));
+  const list = (part) => html("div", { class: "predictions", style: `--token: ${longest + 2}ch` }, part);
+  const { prompt_length, skipped } = model.probe;
+  const untrained = answersInputs(model) ? Math.min(prompt_length - skipped - 1, rows.length) : 0;
+  const summary = `${counted(untrained, "position")} inside the input, where predictions are not trained`;
+  return [
+    untrained > 0 && html("details", {}, html("summary", {}, summary), list(rows.slice(0, untrained))),
+    list(rows.slice(untrained)),
+  ];
+}
+
+const ABOUT_POSITIONS = {
+  learned: "The model learned a vector for each position, which it adds to the token there.",
+  sinusoidal: "The model adds a fixed vector of sines and cosines to the token at each position.",
+  rope: "Rotary positions add nothing to the tokens. They turn queries and keys, a pair of columns at a time, " +
+    "by angles that grow with the position. The table has the sine and cosine of each angle.",
+  alibi: "ALiBi has no position table. Each head lowers its scores in proportion to distance, at its own rate.",
+  none: "This model has no position table. It can tell order only because a token sees none that come later.",
+};
+
+// For each layer, the mean weight that a query gives to the key at each distance, over the heads.
+function distanceChart({ probe, transformer }) {
+  const length = probe.steps.length;
+  const meanAt = (maps, distance) => {
+    let sum = 0;
+    for (const map of maps)
+      for (let query = distance; query < length; query++) sum += map[(query * (query + 3)) / 2 - distance];
+    return sum / 1000 / maps.length / (length - distance);
+  };
+  const layers = Math.min(PALETTE_SIZE, Math.ceil(probe.maps.length / transformer.heads));
+  const series = Array.from({ length: layers }, (_, layer) => {
+    const maps = probe.maps.slice(layer * transformer.heads, (layer + 1) * transformer.heads);
+    const points = probe.steps.map((_, distance) => [distance, meanAt(maps, distance)]);
+    return { name: `layer ${layer}`, color: seriesColor(layer), points };
+  });
+  const width = columnWidth(2, 400);
+  const chart = lineChart(series, { width, xLabel: "distance", label: "mean weight", spell: (y) => decimal(y, 3) });
+  return columns(width, figure("Attention by distance, in the maps above", legend(series), chart));
+}
+
+// `across` is {title, stride}. Colours are full at `limit`.
+function positionMap(name, matrix, rowStride, across, limit, width) {
+  const grid = {
+    name,
+    rows: matrix.length,
+    columns: matrix[0].length,
+    value: (row, column) => matrix[row][column] / limit,
+    describe: (row, column) =>
+      html("div", {}, html("b", {}, decimal(matrix[row][column], 3)),
+           `position ${row * rowStride}, ${across.title} ${column * across.stride}`),
+  };
+  const room = width - 56;
+  const map = heatMap(grid, numberAxis("position", grid.rows, rowStride, room),
+                      numberAxis(across.title, grid.columns, across.stride, room));
+  return figure([name, colorScale("signed", `−${limit}`, `${limit}`)], map);
+}
+
+function positionsSection(model) {
+  const about = quiet(ABOUT_POSITIONS[model.transformer.positions]);
+  if (!model.positions) return [about, distanceChart(model)];
+  const { table, similarity, row_stride, column_stride } = model.positions;
+  const { context } = model.transformer;
+  // A few outliers must not wash out the rest.
+  const sizes = Float64Array.from(table.flat(), Math.abs).sort();
+  const limit = Number(sizes[Math.floor(0.99 * (sizes.length - 1))].toPrecision(2)) || 1;
+  const width = columnWidth(2, 380);
+  const parts = [
+    row_stride > 1 && `one position in ${row_stride}`,
+    table.length * row_stride < context && `the first ${table.length} of ${whole(context)} positions`,
+    column_stride > 1 && `one column in ${column_stride}`,
+  ].filter(Boolean);
+  return [
+    about,
+    parts.length > 0 && note(`To keep the page small, it shows ${parts.join(" and ")}. Similarity uses every column.`),
+    columns(
+      width,
+      positionMap("Position table", table, row_stride, { title: "column", stride: column_stride }, limit, width),
+      positionMap("Cosine similarity", similarity, row_stride, { title: "position", stride: row_stride }, 1, width),
+    ),
+  ];
+}

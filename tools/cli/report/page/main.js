@@ -1,0 +1,56 @@
+// Reads the data and fills the page, again whenever its width or colour scheme changes.
+
+const { version, models } = JSON.parse(byId("data").textContent);
+
+// A model goes by its file's name, or by its whole path if that would not tell it from another.
+function nameModels() {
+  const stem = ({ path }) => path.replace(/\/+$/, "").replace(/^.*\/|\.safetensors(\.gz)?$/gs, "") || path;
+  const distinct = new Set(models.map(stem)).size === models.length;
+  for (const model of models) model.name = visible(distinct ? stem(model) : model.path);
+}
+
+function summary(model) {
+  const { layers, heads, width, positions } = model.transformer;
+  const kind = { none: "no", rope: "rotary", alibi: "ALiBi" }[positions] ?? positions;
+  return `A transformer for ${describeData(model)}: ${counted(layers, "layer")} of ${counted(heads, "head")}, ` +
+    `width ${width}, ${kind} positions.`;
+}
+
+function drawChosen() {
+  const model = models[byId("chosen").selectedIndex];
+  fill(byId("attention"), attentionSection(model));
+  fill(byId("predictions"), predictionsSection(model));
+  fill(byId("positions"), positionsSection(model));
+  fill(byId("samples"), samplesSection(model));
+  fill(byId("configuration"), configurationSection(model));
+}
+
+let drawnWidth = 0;
+
+function draw() {
+  drawnWidth = byId("results").clientWidth;
+  fill(byId("results"), resultsSection(models));
+  fill(byId("curves"), curvesSection(models));
+  drawChosen();
+}
+
+function start() {
+  nameModels();
+  const alone = models.length === 1;
+  const title = alone ? models[0].name : counted(models.length, "model");
+  document.title = `${title} · tapegrad report`;
+  fill(byId("title"), title);
+  fill(byId("summary"), alone ? summary(models[0]) : "Their results, and the settings in which they differ.");
+  fill(byId("version"), `Written by tapegrad ${version}.`);
+  fill(byId("chosen"), models.map((model) => html("option", {}, model.name)));
+  byId("chooser").hidden = alone;
+  draw();
+
+  byId("chosen").addEventListener("change", drawChosen);
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+  addEventListener("resize", () => byId("results").clientWidth !== drawnWidth && draw());
+  addEventListener("scroll", hideTip, true);
+  addEventListener("pointerdown", hideTip, true);
+}
+
+start();

@@ -1,0 +1,177 @@
+/* One sequence through the model: what each head attends to, and what is predicted at each position. */
+#include "report.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tapegrad/reduce.h>
+
+enum {
+    MAX_TOKENS = 256,
+    MIN_TOKENS = 16, /* shortening stops here */
+    MAX_MAPS = 2048,
+    MAX_WEIGHTS = 500000, /* in all the maps of a page */
+    MAX_LOGITS = 1 << 24,
+    LIKELIEST = 5,
+    WRITTEN_CHARACTERS = 40, /* how much text the model writes when there is no prompt */
+    WRITTEN_WORDS = 20,
+};
+
+typedef struct sequence {
+    int32_t ids[MAX_TOKENS];
+    int length;
+    int given;       /* how many of them are the prompt's; the model wrote the rest */
+    int64_t skipped; /* tokens of the prompt before these, which the context has no room for */
+    int64_t prompt_length;
+    bool cut; /* the page has no room for what follows */
+} sequence;
+
+/* Maps are triangles, so each has about length^2 / 2 weights. */
+static int tokens_that_fit(const report_subject *subject) {
+    const double maps = (double)subject->config.layers * subject->config.heads;
+    const double by_weights = sqrt(2 * MAX_WEIGHTS * subject->share / maps);
+    return report_clamp(fmin(by_weights, (double)MAX_LOGITS / subject->config.vocab), MIN_TOKENS, MAX_TOKENS);
+}
+
+/* The most tokens that the model reads at once. */
+static int window(const report_subject *subject) {
+    const bool bounded =
+        subject->tokens.format == TG_FORMAT_TEXT || subject->config.positions == TG_POSITIONS_LEARNED;
+    return bounded ? subject->config.context : TG_MAX_CONTEXT;
+}
+
+static bool read_prompt(const report_subject *subject, sequence *s) {
+    int32_t *ids =
+        tg_tokenizer_prompt(subject->tokenizer, subject->prompt, &s->prompt_length, &subject->cli->error);
+    if (!ids) return false;
+    s->skipped = s->prompt_length > window(subject) ? s->prompt_length - window(subject) : 0;
+    s->length = s->given = report_clamp((double)(s->prompt_length - s->skipped), 1, tokens_that_fit(subject));
+    s->cut = s->skipped + s->length < s->prompt_length;
+    memcpy(s->ids, ids + s->skipped, s->length * sizeof *ids);
+    free(ids);
+    return true;
+}
+
+/* The length at which the model stops writing, unless an end marker comes first. */
+static int64_t full_length(const report_subject *subject, const sequence *s) {
+    if (subject->tokens.format == TG_FORMAT_TASK) {
+        const tg_dataset_options options = {.tokenizer = subject->tokenizer};
+        tg_dataset *task = tg_dataset_new(options, &subject->cli->error);
+        const int longest = tg_dataset_get_info(task).longest;
+        tg_dataset_free(task);
+        return longest;
+    }
+    if (subject->tokens.format != TG_FORMAT_TEXT) return s->given + subject->config.context - 1;
+    if (subject->prompt) return s->given;
+    return subject->tokens.kinds[TG_INPUT] == TG_TOKENS_CHARS ? WRITTEN_CHARACTERS : WRITTEN_WORDS;
+}
+
+/* Answers are greedy. Free text would then repeat itself, so it is drawn, by adding Gumbel noise. */
+static int32_t choose_token(const report_subject *subject, const tg_real *logits, tg_random *random) {
+    const double temperature = report_answers(subject) ? 0 : REPORT_TEMPERATURE;
+    int32_t best = 0;
+    double best_score = -INFINITY;
+    for (int32_t id = 0; id < subject->tokens.vocab; id++) {
+        const double noise = -log(-log(fmax(tg_random_uniform(random), 1e-300)));
+        const double score = logits[id] + temperature * noise;
+        if (id != subject->tokens.separator && score > best_score) best = id, best_score = score;
+    }
+    return best;
+}
+
+/* Lets the model go on from the prompt. This keeps ids, since a task's answer as text is in another order. */
+static void continue_prompt(const report_subject *subject, sequence *s) {
+    const int64_t wanted = (int64_t)fmin((double)full_length(subject, s), window(subject));
+    const int room = tokens_that_fit(subject);
+    tg_kv_cache *cache = tg_kv_cache_new(subject->transformer, 1, room, &subject->cli->error);
+    tg_random random = tg_random_new(subject->cli->seed, 0);
+    while (cache && s->length < wanted && !s->cut) {
+        const int64_t unread[] = {tg_kv_cache_length(cache, 0), s->length};
+        const tg_batch batch = {.tokens = s->ids, .starts = unread, .sequences = 1};
+        const tg_real *logits =
+            tg_data(tg_transformer_extend(subject->transformer, subject->tape, cache, batch));
+        if (!logits) break;
+        const int32_t id = choose_token(subject, logits, &random);
+        tg_tape_reset(subject->tape);
+        if (id == subject->tokens.end && subject->tokens.format != TG_FORMAT_TEXT) break;
+        s->cut = s->length == room;
+        if (!s->cut) s->ids[s->length++] = id;
+    }
+    tg_kv_cache_free(cache);
+}
+
+/* A byte-pair piece is shown as its text if it has one, and otherwise as its vocabulary spells it. */
+static json_t *token_text(const report_subject *subject, int32_t id) {
+    const char *name = tg_tokenizer_token(subject->tokenizer, id);
+    if (!name) return json_sprintf("<|%d|>", (int)id);
+    if (subject->tokens.kinds[TG_INPUT] != TG_TOKENS_BPE) return json_string(name);
+    char *text = tg_tokenizer_decode(subject->tokenizer, TG_INPUT, &id, 1, &subject->cli->error);
+    json_t *shown = json_string(text && *text && !strstr(text, "\uFFFD") ? text : name);
+    free(text);
+    return shown;
+}
+
+/* [[token, probability], ...], likeliest first. */
+static json_t *likeliest(const report_subject *subject, const tg_real *probabilities) {
+    int32_t top[LIKELIEST + 1];
+    int count = 0;
+    for (int32_t id = 0; id < subject->config.vocab; id++) {
+        int at = count;
+        for (; at > 0 && probabilities[id] > probabilities[top[at - 1]]; at--) top[at] = top[at - 1];
+        top[at] = id;
+        if (count < LIKELIEST) count++;
+    }
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++)
+        list = report_append(
+            list, json_pack("[o, o]", token_text(subject, top[i]), cli_json_real(probabilities[top[i]])));
+    return list;
+}
+
+/* For each position: its token, the likeliest after it, and the probability of the one that did follow. */
+static json_t *describe_steps(const report_subject *subject, const sequence *s,
+                              const tg_real *probabilities) {
+    json_t *steps = json_array();
+    for (int i = 0; i < s->length; i++, probabilities += subject->config.vocab) {
+        const double followed = i + 1 < s->length ? probabilities[s->ids[i + 1]] : NAN;
+        steps = report_append(steps, json_pack("{s:o, s:o, s:o}", "token", token_text(subject, s->ids[i]),
+                                               "likeliest", likeliest(subject, probabilities), "followed",
+                                               cli_json_real(followed)));
+    }
+    return steps;
+}
+
+/* One head's weights in thousandths: row after row, each as far as the diagonal. */
+static json_t *describe_map(const tg_real *weights, int length) {
+    json_t *map = json_array();
+    for (int query = 0; query < length; query++, weights += length)
+        for (int key = 0; key <= query; key++)
+            map = report_append(map, json_integer(report_clamp(1000 * weights[key] + 0.5, 0, 1000)));
+    return map;
+}
+
+/* Layer after layer, head after head. */
+static json_t *describe_maps(const report_subject *subject, const tg_real *weights, int length) {
+    const int heads = subject->config.layers * subject->config.heads;
+    const int count = report_clamp(MAX_MAPS * subject->share, 1, heads);
+    json_t *maps = json_array();
+    for (int64_t i = 0; i < count; i++)
+        maps = report_append(maps, describe_map(weights + i * length * length, length));
+    return maps;
+}
+
+json_t *report_probe(const report_subject *subject) {
+    sequence s = {0};
+    if (!read_prompt(subject, &s)) return NULL;
+    continue_prompt(subject, &s);
+    const size_t count = (size_t)subject->config.layers * subject->config.heads * s.length * s.length;
+    tg_real *weights = tg_tape_allocate(subject->tape, count, sizeof *weights);
+    const tg_tensor logits =
+        tg_transformer_attention(subject->transformer, subject->tape, s.ids, s.length, weights);
+    const tg_real *probabilities = tg_data(tg_softmax(logits, -1));
+    if (!probabilities) return NULL;
+    return json_pack("{s:I, s:I, s:i, s:b, s:o, s:o}", "prompt_length", (json_int_t)s.prompt_length,
+                     "skipped", (json_int_t)s.skipped, "given", s.given, "cut", s.cut, "steps",
+                     describe_steps(subject, &s, probabilities), "maps",
+                     describe_maps(subject, weights, s.length));
+}

@@ -1,0 +1,165 @@
+/* tapegrad report: describes each model in JSON, and puts that into the page's template. */
+#include "report.h"
+#include "../commands.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char DATA_MARK[] = "{{data}}";
+
+bool report_answers(const report_subject *subject) {
+    return subject->tokens.format == TG_FORMAT_TASK || subject->tokens.format == TG_FORMAT_PAIRS;
+}
+
+json_t *report_append(json_t *array, json_t *value) {
+    if (json_array_append_new(array, value) == 0) return array;
+    json_decref(array);
+    return NULL;
+}
+
+int report_clamp(double wanted, int least, int most) { return (int)fmin(fmax(wanted, least), most); }
+
+static json_t *describe_transformer(tg_transformer_config config) {
+    return json_pack("{s:i, s:i, s:i, s:i, s:i, s:s, s:I}", "layers", config.layers, "heads", config.heads,
+                     "width", config.width, "context", config.context, "vocabulary", config.vocab,
+                     "positions", tg_position_name(config.positions), "parameters",
+                     (json_int_t)tg_transformer_size(config, NULL));
+}
+
+/* A page gets shared, so it has the file's name without its folder. */
+static json_t *describe_data(const report_subject *subject) {
+    const tg_tokenizer_info tokens = subject->tokens;
+    const char *path = subject->record ? subject->record->path : NULL;
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    return json_pack("{s:s, s:s?, s:i, s:s?, s:s?, s:s?}", "format", tg_format_name(tokens.format), "task",
+                     tokens.task, "length", tokens.length, "file", slash ? slash + 1 : path, "tokens",
+                     tg_token_kind_name(tokens.kinds[TG_INPUT]), "output_tokens",
+                     tg_token_kind_name(tokens.kinds[TG_OUTPUT]));
+}
+
+/* Settings and history go to the page as the checkpoint spells them. Reading the record has checked both. */
+static json_t *describe_run(const tg_model *model, const tg_run_record *record) {
+    if (!record) return json_null();
+    json_t *run = json_loads(tg_model_metadata(model, "run"), 0, NULL);
+    json_t *described = json_pack("{s:I, s:I, s:s, s:O, s:o}", "step", (json_int_t)record->step, "tokens",
+                                  (json_int_t)record->tokens, "command", record->command, "settings",
+                                  json_object_get(run, "settings"), "history",
+                                  json_loads(tg_model_metadata(model, "history"), 0, NULL));
+    json_decref(run);
+    return described;
+}
+
+/* Adds a part, unless an earlier one has failed. */
+static void add_part(json_t *object, const char *key, json_t *(*part)(const report_subject *),
+                     const report_subject *subject) {
+    tg_error *error = &subject->cli->error;
+    if (tg_failed(error)) return;
+    tg_tape_reset(subject->tape);
+    const bool added = json_object_set_new(object, key, part(subject)) == 0;
+    const tg_error *failure = tg_tape_error(subject->tape);
+    if (failure) tg_error_set(error, failure->status, "%s", failure->message);
+    if (!added) tg_error_set(error, TG_NO_MEMORY, "out of memory");
+}
+
+/* Puts the model's name before the message, which may be about any of several. */
+static void blame(cli_context *cli, const char *path) {
+    const tg_error cause = cli->error;
+    cli->error = (tg_error){0};
+    tg_error_set(&cli->error, cause.status, "%s: %s", path, cause.message);
+}
+
+static json_t *describe(cli_context *cli, const char *path, const char *prompt) {
+    tg_model *model = tg_model_load(path, &cli->error);
+    if (!model) return NULL;
+    tg_run_record *record = tg_run_record_read(model, &cli->error);
+    const report_subject subject = {
+        .cli = cli,
+        .prompt = prompt,
+        .share = 1.0 / cli->operand_count,
+        .transformer = tg_model_transformer(model),
+        .config = tg_transformer_get_config(tg_model_transformer(model)),
+        .tokenizer = tg_model_tokenizer(model),
+        .tokens = tg_tokenizer_get_info(tg_model_tokenizer(model)),
+        .record = record,
+        .tape = tg_tape_new(),
+    };
+    tg_tape_set_grad(subject.tape, false);
+    json_t *object = json_pack("{s:o, s:o, s:o}", "path", cli_json_text(cli, path), "transformer",
+                               describe_transformer(subject.config), "run", describe_run(model, record));
+    add_part(object, "data", describe_data, &subject);
+    add_part(object, "probe", report_probe, &subject);
+    add_part(object, "positions", report_positions, &subject);
+    add_part(object, "samples", report_samples, &subject);
+    if (tg_failed(&cli->error)) blame(cli, path);
+    tg_tape_free(subject.tape);
+    tg_run_record_free(record);
+    tg_model_free(model);
+    return object;
+}
+
+/* Only "<" can end a script element. In JSON it occurs only in strings, where \u003c means the same. */
+static int write_json_piece(const char *piece, size_t size, void *stream) {
+    for (size_t i = 0; i < size; i++)
+        if ((piece[i] == '<' ? fputs("\\u003c", stream) : putc(piece[i], stream)) == EOF) return -1;
+    return 0;
+}
+
+static bool fill_template(FILE *stream, const json_t *data) {
+    const char *before = (const char *)report_template;
+    const char *mark = strstr(before, DATA_MARK);
+    const size_t flags = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6);
+    return fwrite(before, mark - before, 1, stream) == 1 &&
+           json_dump_callback(data, write_json_piece, stream, flags) == 0 &&
+           fputs(mark + strlen(DATA_MARK), stream) != EOF;
+}
+
+static void write_page(cli_context *cli, const char *path, const json_t *data) {
+    char *page = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&page, &size);
+    const bool filled = stream && fill_template(stream, data);
+    if (!stream || fclose(stream) != 0 || !filled || !page)
+        tg_error_set(&cli->error, TG_NO_MEMORY, "out of memory");
+    if (cli_may_replace(cli, path) && tg_write_file(path, page, size, &cli->error)) {
+        cli_print(cli, "Wrote %s (%s KB). Open it in a browser.\n", cli_quote(cli, path),
+                  cli_count(cli, (int64_t)size / 1000));
+        cli_set(cli, "report", cli_json_text(cli, path));
+        cli_set(cli, "bytes", json_integer((json_int_t)size));
+        cli_set(cli, "models", json_integer(cli->operand_count));
+    }
+    free(page);
+}
+
+void cli_report(cli_context *cli) {
+    const char *output = "report.html";
+    const char *prompt = NULL;
+    const cli_option options[] = {
+        {"--output", "FILE", "the page", NULL, "-o", .text = &output},
+        {"--prompt", "TEXT", "what the model reads for the attention maps",
+         "a held-out input, or text that the model writes", .text = &prompt},
+        {0},
+    };
+    const cli_usage usage = {
+        .operands = "MODEL...",
+        .min_operands = 1,
+        .max_operands = INT_MAX,
+        .about = "MODEL is a checkpoint or a Hugging Face GPT-2 folder. Several are compared on\n"
+                 "one page. The page needs no other file, and no network.",
+        .options = options,
+        .example = "tapegrad report reverse.safetensors.gz -o report.html",
+    };
+    if (!cli_parse(cli, &usage)) return;
+    for (int i = 0; i < cli->operand_count; i++)
+        if (cli_same_file(cli->operands[i], output))
+            cli_usage_error(cli, "%s is a model to read, so it cannot be -o", output);
+    if (!cli_may_replace(cli, output) || !tg_check_writable(output, &cli->error)) return;
+
+    json_t *models = json_array();
+    for (int i = 0; i < cli->operand_count && !tg_failed(&cli->error); i++)
+        models = report_append(models, describe(cli, cli->operands[i], prompt));
+    json_t *data = json_pack("{s:s, s:o}", "version", tg_version(), "models", models);
+    if (!tg_failed(&cli->error)) write_page(cli, output, data);
+    json_decref(data);
+}

@@ -1,0 +1,47 @@
+/* The parts of a report. Each is JSON about one model, which the scripts in page/ draw. */
+#ifndef TAPEGRAD_CLI_REPORT_H
+#define TAPEGRAD_CLI_REPORT_H
+
+#include "../cli.h"
+
+#include <tapegrad/run.h>
+
+#define REPORT_TEMPERATURE 0.8 /* of free text */
+
+/* page/page.html with its style and scripts, from embed.cmake. */
+extern const unsigned char report_template[];
+
+typedef struct report_subject {
+    cli_context *cli;
+    const char *prompt; /* NULL for the model's default */
+    double share;       /* of the page's size, which the models divide among them */
+
+    const tg_transformer *transformer;
+    tg_transformer_config config;
+    const tg_tokenizer *tokenizer;
+    tg_tokenizer_info tokens;
+    const tg_run_record *record; /* NULL if no run saved the model */
+    tg_tape *tape;
+} report_subject;
+
+/* These return NULL on failure. If they have not set cli->error or failed the tape, memory ran out. */
+
+/* The model reading a prompt: its tokens, attention maps and likeliest next tokens. */
+json_t *report_probe(const report_subject *subject);
+
+/* The position table and the similarity of its rows; null if there is no table. */
+json_t *report_positions(const report_subject *subject);
+
+/* What the model writes or answers. */
+json_t *report_samples(const report_subject *subject);
+
+/* Whether the model answers inputs, as for tasks and pairs, rather than writing freely. */
+bool report_answers(const report_subject *subject);
+
+/* `array` with `value` added. It takes both references, and gives NULL if either is NULL or it fails. */
+json_t *report_append(json_t *array, json_t *value);
+
+/* `wanted`, rounded down and held within [least, most]; `most` wins. */
+int report_clamp(double wanted, int least, int most);
+
+#endif

@@ -1,0 +1,130 @@
+/* What the model writes: answers to held-out examples beside the right ones, or else free samples. */
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <tapegrad/generate.h>
+
+enum {
+    MAX_TRIED = 100,
+    MIN_TRIED = 2,
+    SHOWN_OF_A_KIND = 8, /* right answers, and wrong ones */
+    MAX_EXAMPLE_TOKENS = 4096,
+    MAX_FILE_BYTES = 100000000,
+    LINE_SAMPLES = 20,
+    TEXT_SAMPLES = 2,
+    MAX_WRITTEN = 400, /* tokens of a sample */
+    MIN_WRITTEN = 24,
+};
+
+/* The tokens that the model can read or write in a fraction of a second. */
+static double affordable_tokens(const report_subject *subject) {
+    return 3e9 / (double)tg_transformer_size(subject->config, NULL);
+}
+
+/* `count` continuations of the prompt. `note`, if not NULL, says why they are not held-out answers. */
+static json_t *write_freely(const report_subject *subject, int count, const char *note) {
+    cli_context *cli = subject->cli;
+    const char *prompt = subject->prompt ? subject->prompt : tg_tokenizer_default_prompt(subject->tokenizer);
+    const char *prompts[LINE_SAMPLES];
+    char *texts[LINE_SAMPLES];
+    for (int i = 0; i < count; i++) prompts[i] = prompt;
+    const bool characters = subject->tokens.kinds[TG_OUTPUT] == TG_TOKENS_CHARS;
+    tg_generate_options options = {
+        .temperature = report_answers(subject) ? 0 : REPORT_TEMPERATURE,
+        .max_tokens = report_clamp(affordable_tokens(subject) / count, MIN_WRITTEN,
+                                   characters ? MAX_WRITTEN : MAX_WRITTEN / 4),
+        .seed = cli->seed,
+    };
+    if (subject->tokens.format != TG_FORMAT_TEXT && options.max_tokens > subject->config.context)
+        options.max_tokens = subject->config.context;
+    tg_generate_batch(subject->transformer, subject->tokenizer, prompts, count, options, texts, &cli->error);
+
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++) {
+        list = report_append(list, json_string(texts[i]));
+        free(texts[i]);
+    }
+    return json_pack("{s:o, s:o, s:f, s:I, s:s?}", "prompt", cli_json_text(cli, prompt), "texts", list,
+                     "temperature", options.temperature, "max_tokens", (json_int_t)options.max_tokens, "note",
+                     note);
+}
+
+static json_t *describe_answers(const report_subject *subject, tg_dataset *data, int count) {
+    cli_context *cli = subject->cli;
+    const int64_t held_out = tg_dataset_get_info(data).examples[TG_HELD_OUT];
+    const char *inputs[MAX_TRIED];
+    const char *outputs[MAX_TRIED];
+    char *answers[MAX_TRIED];
+    for (int i = 0; i < count; i++) {
+        const tg_example example = tg_dataset_example(data, TG_HELD_OUT, i * held_out / count, &cli->error);
+        inputs[i] = cli_format(cli, "%s", example.input);
+        outputs[i] = cli_format(cli, "%s", example.output);
+    }
+    if (!tg_generate_batch(subject->transformer, subject->tokenizer, inputs, count, (tg_generate_options){0},
+                           answers, &cli->error))
+        return NULL;
+
+    json_t *list = json_array();
+    int seen[2] = {0}; /* wrong, right */
+    for (int i = 0; i < count; i++) {
+        const bool right = strcmp(answers[i], outputs[i]) == 0;
+        if (seen[right]++ < SHOWN_OF_A_KIND)
+            list = report_append(list, json_pack("{s:s, s:s, s:s, s:b}", "input", inputs[i], "expected",
+                                                 outputs[i], "answer", answers[i], "right", right));
+        free(answers[i]);
+    }
+    return json_pack("{s:i, s:i, s:o}", "tried", count, "wrong", seen[false], "examples", list);
+}
+
+/* Why the file that a run remembers cannot be read now, or NULL. */
+static const char *obstacle(const char *path) {
+    struct stat status;
+    if (!path || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return "the file of pairs is not where it was in training";
+    return status.st_size > MAX_FILE_BYTES ? "the file of pairs is over 100 MB" : NULL;
+}
+
+/* The model's own data. If its held-out examples cannot be shown, `why` gets the reason. */
+static tg_dataset *open_data(const report_subject *subject, const char **why) {
+    const tg_run_record *record = subject->record;
+    tg_dataset_options options = {.format = subject->tokens.format, .tokenizer = subject->tokenizer};
+    const bool pairs = options.format == TG_FORMAT_PAIRS;
+    if (pairs) {
+        *why = record ? obstacle(record->path) : "the model does not say where its data is";
+        if (!*why && record->val_path) *why = obstacle(record->val_path);
+        if (*why) return NULL;
+        options.path = record->path;
+        options.val_path = record->val_path;
+    }
+    tg_error error = {0};
+    tg_dataset *data = tg_dataset_new(options, &error);
+    const tg_dataset_info info = tg_dataset_get_info(data);
+    if (error.status == TG_NO_MEMORY) tg_error_set(&subject->cli->error, TG_NO_MEMORY, "%s", error.message);
+    if (error.status == TG_IO)
+        *why = "the file of pairs cannot be read";
+    else if (!data || (pairs && info.fingerprint != record->fingerprint))
+        *why = "the data has changed since training";
+    else if (info.examples[TG_HELD_OUT] == 0)
+        *why = "the data was too small to hold any out";
+    else if (info.longest > MAX_EXAMPLE_TOKENS)
+        *why = "some are over 4,096 tokens long";
+    return data;
+}
+
+json_t *report_samples(const report_subject *subject) {
+    if (!report_answers(subject))
+        return write_freely(subject, subject->tokens.format == TG_FORMAT_TEXT ? TEXT_SAMPLES : LINE_SAMPLES,
+                            NULL);
+    const char *why = NULL;
+    tg_dataset *data = open_data(subject, &why);
+    const tg_dataset_info info = tg_dataset_get_info(data);
+    const int most = report_clamp((double)info.examples[TG_HELD_OUT], 0, MAX_TRIED);
+    json_t *samples =
+        why ? write_freely(subject, 1, why)
+            : describe_answers(subject, data,
+                               report_clamp(affordable_tokens(subject) / info.longest, MIN_TRIED, most));
+    tg_dataset_free(data);
+    return samples;
+}
