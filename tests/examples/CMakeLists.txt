@@ -1,0 +1,6 @@
+# Each example checks its own result, and fails by its exit status.
+get_property(examples GLOBAL PROPERTY tapegrad_examples)
+add_custom_target(examples ALL DEPENDS ${examples})
+foreach(example IN LISTS examples)
+  add_test(NAME ${example} COMMAND ${example})
+endforeach()
