@@ -13,9 +13,9 @@ enum {
 
 static const char *const column_names[2] = {
     [TG_INPUT] = "input inputs in source src question query prompt instruction command commands request text "
-                 "sentence x input_text source_text",
+                 "sentence word problem x input_text source_text",
     [TG_OUTPUT] = "output outputs out target tgt trg answer response reply completion action actions label "
-                  "translation summary result y output_text target_text",
+                  "translation summary result solution y output_text target_text",
 };
 
 typedef struct layout {
@@ -102,29 +102,25 @@ static bool choose_delimiter(tg_table *table, const char *name, tg_error *error)
                         name);
 }
 
-/* A header counts if what stands above it is titles, or is set off from it by a blank row. Otherwise those
- * rows may be examples, and so may it. */
-static bool find_header(layout *found, const char *name, tg_error *error) {
+/* Rows above a header are titles. If they look like examples, it takes more to believe that: names longer than
+ * "in" and "out", and either a single such row or a blank row below them. */
+static void find_header(layout *found) {
     tg_table table = found->body;
     tg_row row;
     int pairs_above = 0;
     for (int i = 0; i < TOP_ROWS; i++) {
         const int64_t next_line = table.line;
-        int columns[2];
-        if (!next_filled_row(&table, &row)) break;
-        if (!is_header(&row, columns)) {
-            pairs_above += row.used > 1;
-        } else if (pairs_above == 0 || row.line > next_line) {
+        int columns[2] = {0};
+        if (!next_filled_row(&table, &row)) return;
+        const bool header = is_header(&row, columns);
+        const tg_field name = row.fields[columns[TG_INPUT]];
+        const bool convincing = name.end - name.start > 2 && (pairs_above == 1 || row.line > next_line);
+        if (header && (pairs_above == 0 || convincing)) {
             *found = (layout){table, {columns[TG_INPUT], columns[TG_OUTPUT]}, row.used, .header = true};
-            break;
-        } else if (pairs_above == 1) {
-            return tg_error_set(error, TG_INVALID,
-                                "%s, line %" PRId64 " looks like a header, but a row above it looks like an "
-                                "example. Remove that row, or make the first line a header",
-                                name, row.line);
+            return;
         }
+        pairs_above += row.used > 1;
     }
-    return true;
 }
 
 /* With no header, titles are the rows at the top with one value. Spreadsheets pad them with delimiters, like
@@ -189,7 +185,7 @@ bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
     layout found = {.body.at = text, .columns = {0, 1}, .width = 2};
     if (!choose_delimiter(&found.body, reader.name, error)) return false;
     const tg_table top = found.body;
-    if (!find_header(&found, reader.name, error)) return false;
+    find_header(&found);
     if (!found.header) skip_titles(&found.body);
     if (!note_top(top, &found, reader, error)) return false;
 

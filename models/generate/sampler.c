@@ -7,14 +7,27 @@
 /* Below this, temperature only magnifies the rounding errors of the logits. */
 #define GREEDY_TEMPERATURE 1e-6
 
+enum { BLOCK = 32 };
+
+/* Whether none of BLOCK logits is NaN or above `top`. Having no branch, it is vectorised. */
+static bool none_above(const tg_real *logits, tg_real top) {
+    int below = 0;
+    for (int i = 0; i < BLOCK; i++) below += logits[i] <= top;
+    return below == BLOCK;
+}
+
 int32_t tg_likeliest(tg_choices choices) {
     int32_t best = TG_NO_TOKEN;
     tg_real top = -INFINITY;
-    for (int32_t id = 0; id < choices.count; id++) {
-        if (choices.logits[id] <= top || id == choices.separator) continue;
-        if (!isfinite(choices.logits[id])) return TG_NO_TOKEN;
-        top = choices.logits[id];
-        best = id;
+    for (int32_t first = 0; first < choices.count; first += BLOCK) {
+        const int32_t end = choices.count - first < BLOCK ? choices.count : first + BLOCK;
+        if (end - first == BLOCK && none_above(choices.logits + first, top)) continue;
+        for (int32_t id = first; id < end; id++) {
+            if (choices.logits[id] <= top || id == choices.separator) continue;
+            if (!isfinite(choices.logits[id])) return TG_NO_TOKEN;
+            top = choices.logits[id];
+            best = id;
+        }
     }
     return best;
 }

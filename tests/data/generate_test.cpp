@@ -55,6 +55,15 @@ TEST_F(Generate, DrawsHaveTheStatedProbabilities) {
     EXPECT_NE(sample(model, "a", {.temperature = 1, .seed = 1}), sample(model, "a", {.temperature = 1}));
 }
 
+TEST_F(Generate, TheLikeliestTokenIsFoundAnywhere) {
+    const Dataset sums = load({.task = "modadd", .length = 70});
+    for (int best = 0; best < 70; best++) {
+        std::vector<tg_real> logits(71, -1);
+        logits[best] = logits[69] = logits[70] = 2;
+        EXPECT_EQ(take(tg_generate(fixed_model(logits).get(), tokens(sums), nullptr, {}, &error)), std::to_string(best));
+    }
+}
+
 TEST_F(Generate, ALongPromptContinuesFromItsEnd) {
     const Transformer model = random_model(5, 8);
     EXPECT_EQ(sample(model, "eeeeeabcdeabc", {.temperature = 1}),

@@ -18,6 +18,7 @@ TEST_F(Data, PairsAsPeopleSaveThemEqualTheCleanFile) {
         csv,
         "sep=,\n" + csv,
         "Words,\n,\n\"Question\",ANSWER \n" + csv + ",\n",
+        "Words, in French\ninput,output\n" + csv,
         "Made,today\nBy,me\n\nprompt,completion\n" + csv,
     };
     for (const std::string &variant : variants) {
@@ -34,7 +35,7 @@ TEST_F(Data, NoPairIsDroppedOrCutSilently) {
     EXPECT_EQ(read("\"two\n\nlines\",\" a\tb\"\nc,d\n"), (Strings{"two\n\nlines| a\tb", "c|d"}));
     EXPECT_EQ(read("aei\t\nbad\tbd\nou\t\n\tx\n"), (Strings{"aei|", "bad|bd", "ou|", "|x"}));
     EXPECT_EQ(read("1,5;2,5\n3;4\n"), (Strings{"1,5|2,5", "3|4"}));
-    EXPECT_EQ(read("up\tdown\nhot\tcold\nin\tout\n").size(), 3);
+    EXPECT_EQ(read("up\tdown\nin\tout\nquestion\tanswer\n").size(), 3);
     const std::string note = info(whole(TG_FORMAT_PAIRS, "Title\n\ninput\toutput\na \tb\n")).note;
     for (const char *part :
          {"line 1 is taken as a title", "line 3 is taken as a header", "spaces were removed: 1"})
@@ -51,7 +52,6 @@ TEST_F(Data, RowsThatDoNotFitGiveTheirLine) {
         {"id,input,output\n1,a\n", "line 2 has 2 fields, not 3"},
         {"just\nlines\n", "line 1: no tab"},
         {"a,b;c\nd;e,f\n", "commas and semicolons"},
-        {"a,b\ninput,output\nc,d\n", "line 2 looks like a header"},
         {"input,output\n", "no examples"},
         {"", "no examples"},
     };
