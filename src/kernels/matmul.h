@@ -30,8 +30,22 @@ typedef struct tg_product {
     bool accumulate;
 } tg_product;
 
+/* The product that makes the rectangle of c with its corner at (i, j), of at most `rows` x `columns`. */
+static inline tg_product product_part(const tg_product *p, int64_t i, int64_t rows, int64_t j,
+                                      int64_t columns) {
+    return (tg_product){min64(rows, p->m - i),
+                        min64(columns, p->n - j),
+                        p->k,
+                        submatrix(p->a, i, 0),
+                        submatrix(p->b, 0, j),
+                        p->bias ? p->bias + j : NULL,
+                        p->c + i * p->c_row + j,
+                        p->c_row,
+                        p->accumulate};
+}
+
 /* Elements of scratch memory that each thread needs, aligned to 64 bytes. */
-enum { TG_MATMUL_SCRATCH = 1 << 18 };
+enum { TG_MATMUL_SCRATCH = 1 << 15 };
 
 /* How many of `threads` are worth waking for so many multiply-adds. */
 static inline int tg_threads_for_products(int threads, double multiply_adds) {

@@ -11,6 +11,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+enum {
+    MOST_GRADIENT_VALUES = 1 << 26, /* in all shards together, so a large model gets one shard */
+    LARGE_SHARD = 1 << 26,          /* parameters times tokens: its ops are worth splitting among threads */
+};
+
 typedef struct {
     tg_shard range;
     double loss;
@@ -30,16 +35,19 @@ struct tg_trainer {
 };
 
 int tg_shard_count(int64_t parameters, int64_t examples, int64_t length) {
-    if (getenv("SH")) return (int)min64(examples, atoi(getenv("SH")));
-    /* Every shard reads all the weights and writes a whole gradient, which takes enough tokens to repay. */
-    const double least_tokens = 128;
-    const double most_gradient_values = 1 << 26;
-    const double worth = fmin((double)examples * (double)length / least_tokens,
-                              most_gradient_values / (double)max64(parameters, 1));
-    /* A power of two divides evenly among the threads of most machines. */
+    /* Every shard reads all the weights and writes a whole gradient, which takes enough tokens to repay. The
+     * first cut is worth more than later ones, since nearly every machine has a second core. */
+    const double tokens = (double)examples * (double)length;
+    const double repaid = fmax(fmin(tokens / 64, 2), fmin(tokens / 128, fmax(8, tokens / 192)));
+    const double affordable = MOST_GRADIENT_VALUES / (double)max64(parameters, 1);
+    const double most = fmin(fmin(repaid, affordable), (double)min64(examples, TG_MOST_SHARDS));
+    /* A power of two divides evenly among the threads of most machines... */
     int count = 1;
-    while (2 * count <= worth && 2 * (int64_t)count <= min64(examples, TG_MOST_SHARDS)) count *= 2;
-    return count;
+    while (2 * count <= most) count *= 2;
+    /* ...but three long examples make better shards singly than as two and one. */
+    const bool singly =
+        count > 1 && examples < 2 * (int64_t)count && examples <= TG_MOST_SHARDS && length >= 96;
+    return singly ? (int)examples : count;
 }
 
 tg_trainer *tg_trainer_new(tg_optimizer *optimizer, tg_loss_function loss, void *user, uint64_t seed,
@@ -103,9 +111,11 @@ static void run_shards_alone(const void *context, int64_t begin, int64_t end, in
 
 /* Threads take whole shards. If a last round would leave most of them idle, its shards go in turn instead,
  * with all the threads inside each op; ops give the same bits either way. */
-static bool run_shards(tg_trainer *trainer, int count, tg_error *error) {
+static bool run_shards(tg_trainer *trainer, int count, double tokens, tg_error *error) {
     const int left_over = count % trainer->threads;
-    const int alone = left_over == 1 || 4 * left_over <= trainer->threads ? count - left_over : count;
+    const bool large = tokens / count * (double)trainer->optimizer->params->size >= LARGE_SHARD;
+    const int alone =
+        left_over == 1 || (large && 2 * left_over <= trainer->threads) ? count - left_over : count;
     const int workers = (int)max64(1, min64(trainer->threads, alone));
     for (int i = 0; i < workers; i++) {
         if (!trainer->tapes[i]) trainer->tapes[i] = tg_tape_new();
@@ -172,7 +182,9 @@ double tg_trainer_step(tg_trainer *trainer, int64_t examples, int64_t length, tg
                                               .count = examples / count + (i < examples % count)};
 
     const uint64_t callers_mode = tg_flush_denormals();
-    const double loss = run_shards(trainer, count, error) ? combine_shards(trainer, count, error) : NAN;
+    const double loss = run_shards(trainer, count, (double)examples * (double)length, error)
+                            ? combine_shards(trainer, count, error)
+                            : NAN;
     tg_set_float_mode(callers_mode);
     return loss;
 }

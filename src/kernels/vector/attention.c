@@ -8,18 +8,11 @@
 #include "base/parallel.h"
 #include "kernels/vector/exp.h"
 #include "kernels/vector/tile.h"
-#include <stdlib.h>
-static int knob(const char *n, int d) {
-    const char *s = getenv(n);
-    return s ? atoi(s) : d;
-}
-static int Q1, Q2, KCH, CP;
-__attribute__((constructor)) static void knobs(void) {
-    Q1 = knob("Q1", 32);
-    Q2 = knob("Q2", 256);
-    KCH = knob("KCH", 96);
-    CP = knob("CP", 64);
-}
+
+enum {
+    SHORT = 4 * LANES, /* up to this many queries, keys are not read often enough to be worth copying */
+    KEY_CHUNK = 96,
+};
 
 /* One head of one span, and the scratch memory of the thread that has it. */
 typedef struct {
@@ -83,7 +76,7 @@ static tg_matrix head_rows(const head *h, tg_matrix x, int64_t row, int64_t rows
 
 /* Narrow blocks waste less above a causal diagonal; wide ones use the tile better. */
 static int64_t block_width(const head *h) {
-    return (int64_t)LANES * (h->span.keys <= Q1 ? 1 : h->span.keys <= Q2 ? 2 : 3);
+    return (int64_t)LANES * (h->span.keys <= SHORT ? 1 : h->span.keys <= 4 * SHORT ? 2 : 3);
 }
 
 static void open_head(head *h, const tasks *all, int64_t number, int thread) {
@@ -109,7 +102,7 @@ static void open_head(head *h, const tasks *all, int64_t number, int thread) {
     h->d_scores = take(&scratch, keys * PANEL_WIDTH);
     h->mask_copy = take(&scratch, keys * PANEL_WIDTH);
 
-    const bool reread = h->span.queries > CP; /* often enough that a compact copy pays */
+    const bool reread = h->span.queries > SHORT;
     h->k = head_rows(h, job->k, h->span.first_key, keys, h->k_copy, reread || job->angles);
     h->v = head_rows(h, job->v, h->span.first_key, keys, h->v_copy, reread);
     if (job->angles) rotate(h, h->k_copy, keys, NULL, 1);
@@ -338,7 +331,7 @@ static void backward_block(const head *h, const block *b) {
     const tg_matrix d_scores = row_major(h->d_scores, b->width);
     block chunk = *b;
     do {
-        chunk.keys = min64(KCH, b->key + b->keys - chunk.key);
+        chunk.keys = min64(KEY_CHUNK, b->key + b->keys - chunk.key);
         compute_scores(h, &chunk);
         multiply_packed(&(tg_product){.m = chunk.keys,
                                       .n = b->width,

@@ -1,64 +1,62 @@
 /* Matmul: blocking for the cache, and threads.
  *
- * Threads take rectangles of c. Each walks its rectangle in blocks of a that fit the second-level cache. For
- * one block it packs b a narrow panel at a time, and sweeps the panel down the block with the register tile.
- */
+ * Threads take rectangles of c. Each walks its rectangle in blocks of a that fit the last-level cache. For
+ * one block it takes b a narrow panel at a time, and sweeps the panel down the block with the register tile
+ * while the next panel is on its way. a is always read in place. */
 #include "base/parallel.h"
 #include "kernels/vector/tile.h"
-#include <stdlib.h>
-static int knob(const char *n, int d) {
-    const char *s = getenv(n);
-    return s ? atoi(s) : d;
-}
-static int KC, AB, PA, PT, PB, PF;
-__attribute__((constructor)) static void knobs(void) {
-    KC = knob("KC", 384);
-    AB = knob("AB", 100000);
-    PA = knob("PA", 100000);
-    PT = knob("PT", 100000);
-    PB = knob("PB", 16);
-    PF = knob("PF", 0);
+
+enum {
+    MOST_DEPTH = 16 * VECTOR_REGISTERS, /* of a panel, so that it stays in a near cache */
+    BLOCK_ELEMENTS = 1 << 20,
+    /* b is read in place if its rows span at most this. A panel of whole lines can stream from the
+     * second-level cache; a narrower one wastes part of each line, so it must fit the first. */
+    IN_PLACE_SPAN = LANES == LINE ? 1 << 18 : 1 << 13,
+};
+_Static_assert(MOST_DEPTH *PANEL_WIDTH <= TG_MATMUL_SCRATCH, "a packed panel fits the scratch memory");
+
+/* The cache lines of the panel that starts at column j. */
+static lookahead panel_lines(const tg_product *p, int64_t j) {
+    const int64_t width = next_panel_width(p->n - j);
+    const tg_real *start = submatrix(p->b, 0, j).data;
+    const int64_t lines = ceil_div(width, LINE);
+    if (p->b.column == 1) return (lookahead){start, lines, LINE, p->b.row};
+    if (p->b.column == p->k) return (lookahead){start, lines, p->k * LINE, LINE}; /* one run of memory */
+    return (lookahead){start, width, p->b.column, 1};
 }
 
-static void multiply_block(tg_product block, tg_real *scratch) {
-    tg_product part = block;
-    for (int64_t j = 0; j < block.n; j += part.n) {
-        part.n = next_panel_width(block.n - j);
-        part.b = submatrix(block.b, 0, j);
-        part.bias = block.bias ? block.bias + j : NULL;
-        part.c = block.c + j;
-        if (block.b.column != 1 || part.n % LANES != 0 || block.m > PB) {
-            const int64_t packed_row = round_up(part.n, LANES);
-            pack_matrix(scratch, packed_row, part.b, part.k, part.n);
-            part.b = row_major(scratch, packed_row);
+static void multiply_block(const tg_product *p, tg_real *scratch) {
+    const bool in_place = p->b.column == 1 && (p->k * p->b.row <= IN_PLACE_SPAN || p->m <= 2 * TILE_ROWS);
+    for (int64_t j = 0; j < p->n;) {
+        tg_product panel = product_part(p, 0, p->m, j, next_panel_width(p->n - j));
+        if (!in_place || panel.n % LANES != 0) {
+            const int64_t packed_row = round_up(panel.n, LANES);
+            pack_matrix(scratch, packed_row, panel.b, panel.k, panel.n);
+            panel.b = row_major(scratch, packed_row);
         }
-        multiply_packed(&part);
+        j += panel.n;
+        const lookahead next = j < p->n ? panel_lines(p, j) : (lookahead){0};
+        multiply_panel(&panel, &next);
     }
 }
 
-static void multiply_rectangle(tg_product p, tg_real *scratch) {
-    const int64_t depth = p.k <= KC ? p.k : round_up(ceil_div(p.k, ceil_div(p.k, KC)), 16);
-    const int64_t height = round_up(ceil_div(p.m, ceil_div(p.m * max64(depth, 64), AB)), 24);
-    tg_real *packed_a = scratch + (int64_t)1024 * PANEL_WIDTH;
-    for (int64_t i = 0; i < p.m; i += height) {
-        int64_t k = 0;
-        do {
-            tg_product block = p;
-            block.m = min64(height, p.m - i);
-            block.k = min64(depth, p.k - k);
-            block.a = submatrix(p.a, i, k);
-            block.b = submatrix(p.b, k, 0);
-            block.c = p.c + i * p.c_row;
-            block.bias = k == 0 ? p.bias : NULL;
-            block.accumulate = p.accumulate || k > 0;
-            if (p.n > (block.a.column == 1 ? PA : PT)) {
-                const int64_t row = round_up(block.k, 32) + 16;
-                pack_matrix(packed_a, row, block.a, block.m, block.k);
-                block.a = row_major(packed_a, row);
-            }
-            multiply_block(block, scratch);
-            k += depth;
-        } while (k < p.k);
+static void multiply_rectangle(const tg_product *p, tg_real *scratch) {
+    /* The depth depends on k alone, because it decides where sums are rounded. */
+    const int64_t depth =
+        p->k <= MOST_DEPTH ? p->k : round_up(ceil_div(p->k, ceil_div(p->k, MOST_DEPTH)), LINE);
+    const int64_t height = BLOCK_ELEMENTS / MOST_DEPTH;
+    for (int64_t i = 0; i < p->m; i += height) {
+        tg_product block = product_part(p, i, height, 0, p->n);
+        int64_t done = 0;
+        do { /* once even if k is 0, to write the bias */
+            block.k = min64(depth, p->k - done);
+            block.a = submatrix(p->a, i, done);
+            block.b = submatrix(p->b, done, 0);
+            multiply_block(&block, scratch);
+            block.bias = NULL;
+            block.accumulate = true;
+            done += depth;
+        } while (done < p->k);
     }
 }
 
@@ -72,31 +70,28 @@ static void multiply_rectangles(const void *context, int64_t begin, int64_t end,
     const grid *g = context;
     const int64_t across = ceil_div(g->product->n, g->width);
     for (int64_t index = begin; index < end; index++) {
-        const int64_t i = index / across * g->height;
-        const int64_t j = index % across * g->width;
-        tg_product part = *g->product;
-        part.m = min64(g->height, part.m - i);
-        part.n = min64(g->width, part.n - j);
-        part.a = submatrix(part.a, i, 0);
-        part.b = submatrix(part.b, 0, j);
-        part.bias = part.bias ? part.bias + j : NULL;
-        part.c += i * part.c_row + j;
-        multiply_rectangle(part, g->scratch + (int64_t)thread * TG_MATMUL_SCRATCH);
+        const tg_product part = product_part(g->product, index / across * g->height, g->height,
+                                             index % across * g->width, g->width);
+        multiply_rectangle(&part, g->scratch + (int64_t)thread * TG_MATMUL_SCRATCH);
     }
+}
+
+/* A thread's time on a rectangle: its area, plus its edges for reading a and b. */
+static int64_t rectangle_cost(int64_t height, int64_t width) {
+    return height * width + 16 * (height + width);
 }
 
 static void multiply(int threads, const tg_product *p, tg_real *scratch) {
     if (p->m == 0 || p->n == 0) return;
     if (threads == 1) {
-        multiply_rectangle(*p, scratch);
+        multiply_rectangle(p, scratch);
         return;
     }
-    /* One rectangle a thread. Its cost is its area, plus its edges for reading a and b. */
     grid best = {p, p->m, p->n, scratch};
     for (int down = threads; down >= 1; down--) {
-        const int64_t height = round_up(ceil_div(p->m, down), TILE_ROWS);
-        const int64_t width = round_up(ceil_div(p->n, threads / down), LANES);
-        if ((height + 16) * (width + 16) < (best.height + 16) * (best.width + 16))
+        const int64_t height = min64(p->m, round_up(ceil_div(p->m, down), TILE_ROWS));
+        const int64_t width = min64(p->n, round_up(ceil_div(p->n, threads / down), LANES));
+        if (rectangle_cost(height, width) < rectangle_cost(best.height, best.width))
             best = (grid){p, height, width, scratch};
     }
     tg_parallel_ranges(threads, ceil_div(p->m, best.height) * ceil_div(p->n, best.width), multiply_rectangles,

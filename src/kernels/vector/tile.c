@@ -8,8 +8,12 @@
 
 enum { MOST_ROWS = 8 };
 
+/* Asks for a line in the second-level cache. Any address is harmless. */
+INLINE void prefetch(const tg_real *address) { __builtin_prefetch(address, 0, 2); }
+
 /* Rows [i, i + rows) of a product whose n takes `vectors` vectors. */
-INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vectors) {
+INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vectors, const tg_real *wanted,
+                 int64_t wanted_step) {
     const int last_lanes = (int)p->n - (vectors - 1) * LANES;
     vec sum[MOST_ROWS][PANEL_VECTORS];
     UNROLL
@@ -21,7 +25,11 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
 
     const tg_real *a = p->a.data + i * p->a.row;
     const tg_real *b = p->b.data;
-    for (int64_t k = p->k; k > 0; k--, a += p->a.column, b += p->b.row) {
+    for (int64_t k = p->k; k > 0; k--, a += p->a.column, b += p->b.row, wanted += wanted_step) {
+        if (vectors > 1) { /* a tile of one vector has no load to spare */
+            prefetch(wanted);
+            prefetch(a + 2 * LINE); /* if a is transposed, a later tile's */
+        }
         UNROLL
         for (int r = 0; r < rows; r++) {
             const vec a_element = splat(a[r * p->a.row]);
@@ -40,28 +48,51 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
 }
 
 /* All the rows of one panel: full tiles, then 4, 2 and 1 rows as they remain. */
-INLINE void panel(tg_product p, const int vectors) {
+INLINE void panel(tg_product p, lookahead next, const int vectors) {
     const int rows = ACCUMULATORS / vectors < MOST_ROWS ? ACCUMULATORS / vectors : MOST_ROWS;
     int64_t i = 0;
-    for (; i + rows <= p.m; i += rows) tile(&p, i, rows, vectors);
+    for (int64_t t = 0; i + rows <= p.m; i += rows, t++) {
+        if (vectors > 1 && p.accumulate) {
+            UNROLL
+            for (int line = 0; line < rows * vectors; line++)
+                __builtin_prefetch(p.c + (i + line / vectors) * p.c_row + line % vectors * LANES);
+        }
+        const bool ahead = t < next.tiles;
+        tile(&p, i, rows, vectors, ahead ? next.data + t * next.tile_step : p.b.data,
+             ahead ? next.k_step : 0);
+    }
     const int64_t left = p.m - i;
-    if (rows > 4 && (left & 4)) tile(&p, i, 4, vectors);
-    if (left & 2) tile(&p, i + (left & 4), 2, vectors);
-    if (left & 1) tile(&p, p.m - 1, 1, vectors);
+    if (rows > 4 && (left & 4)) tile(&p, i, 4, vectors, p.b.data, 0);
+    if (left & 2) tile(&p, i + (left & 4), 2, vectors, p.b.data, 0);
+    if (left & 1) tile(&p, p.m - 1, 1, vectors, p.b.data, 0);
 }
 
-__attribute__((noinline)) static void panel_of_1(const tg_product *p) { panel(*p, 1); }
-__attribute__((noinline)) static void panel_of_2(const tg_product *p) { panel(*p, 2); }
-__attribute__((noinline)) static void panel_of_3(const tg_product *p) { panel(*p, 3); }
+/* Separate functions, so that each has all the registers to itself. */
+__attribute__((noinline)) static void panel_of_1(const tg_product *p) { panel(*p, (lookahead){0}, 1); }
+__attribute__((noinline)) static void panel_of_2(const tg_product *p, const lookahead *next) {
+    panel(*p, *next, 2);
+}
+__attribute__((noinline)) static void panel_of_3(const tg_product *p, const lookahead *next) {
+    panel(*p, *next, 3);
+}
+
+void multiply_panel(const tg_product *product, const lookahead *next) {
+    if (product->n <= LANES)
+        panel_of_1(product);
+    else
+        (product->n <= 2 * LANES ? panel_of_2 : panel_of_3)(product, next);
+}
 
 void multiply_packed(const tg_product *product) {
-    tg_product part = *product;
-    for (int64_t j = 0; j < product->n; j += part.n) {
-        part.n = next_panel_width(product->n - j);
-        part.b.data = product->b.data + j;
-        part.bias = product->bias ? product->bias + j : NULL;
-        part.c = product->c + j;
-        (part.n > 2 * (int64_t)LANES ? panel_of_3 : part.n > LANES ? panel_of_2 : panel_of_1)(&part);
+    static const lookahead nothing = {0};
+    if (product->n <= PANEL_WIDTH) {
+        multiply_panel(product, &nothing);
+        return;
+    }
+    for (int64_t j = 0, width = 0; j < product->n; j += width) {
+        width = next_panel_width(product->n - j);
+        const tg_product part = product_part(product, 0, product->m, j, width);
+        multiply_panel(&part, &nothing);
     }
 }
 

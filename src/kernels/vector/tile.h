@@ -7,6 +7,7 @@
 
 #define pack_matrix PER_ISA(tg_pack_matrix)
 #define multiply_packed PER_ISA(tg_multiply_packed)
+#define multiply_panel PER_ISA(tg_multiply_panel)
 
 /* A tile of c stays in registers: 8 rows of 3 vectors where there are 32 registers, 4 rows of 3 in 16. */
 enum {
@@ -14,6 +15,7 @@ enum {
     PANEL_WIDTH = PANEL_VECTORS * LANES,
     ACCUMULATORS = VECTOR_REGISTERS * 3 / 4,
     TILE_ROWS = ACCUMULATORS / PANEL_VECTORS,
+    LINE = 64 / sizeof(tg_real), /* elements in a cache line */
 };
 
 /* Copies x [rows, columns] to rows that are `packed_row` apart, padding each with zeros to whole vectors. */
@@ -23,6 +25,16 @@ void pack_matrix(tg_real *packed, int64_t packed_row, tg_matrix x, int64_t rows,
  * be contiguous and readable to a whole number of vectors, as pack_matrix leaves them. Each element is one
  * chain of multiply-adds in the order of k. Nothing outside c [m, n] is written. */
 void multiply_packed(const tg_product *product);
+
+/* Memory to bring into cache during a product. Tile t < tiles asks for data[t * tile_step + k * k_step] at
+ * step k. All zeros asks for nothing. */
+typedef struct lookahead {
+    const tg_real *data;
+    int64_t tiles, tile_step, k_step;
+} lookahead;
+
+/* multiply_packed for n <= PANEL_WIDTH. */
+void multiply_panel(const tg_product *product, const lookahead *next);
 
 /* The width of the next panel when `columns` remain. Four vectors go as two and two: one alone is slow. */
 static inline int64_t next_panel_width(int64_t columns) {
