@@ -7,6 +7,7 @@
 /*     name     y                      dloss/dx */
 UNARY(neg,      -x,                    -dy)
 UNARY(square,   x * x,                 dy * 2 * x)
+UNARY(cube,     x * x * x,             dy * 3 * (x * x))
 UNARY(sqrt,     vec_sqrt(x),           dy / (2 * y))
 UNARY(exp,      vec_exp(x),            dy * y)
 UNARY(log,      vec_log(x),            dy / x)
@@ -46,13 +47,14 @@ VALUE(ge,  one_if(a >= b))
 
 /* Steps of other ops, explained where they are used. */
 VALUE(identity,          a)
-VALUE(affine,            a * b + c)
+VALUE(affine,            b + a * c)
 VALUE(keep,              unless(b == 0, a))
 VALUE(is_max,            one_if((x == y) | (x != x)))
 VALUE(shifted_exp,       exp_no_overflow(a - b))
 VALUE(softmax_grad,      y * (dy - a))
 VALUE(log_softmax,       (a - b) - c)
 VALUE(log_softmax_grad,  dy - exp_no_overflow(y) * a)
+VALUE(spread,            choose(b + a * (c - b) < c, b + a * (c - b), b))
 VALUE(gaussian,          vec_sqrt(-2 * vec_log(1 - a)) * vec_cos((b + c) * (tg_real)(2 * M_PI)))
 /* clang-format on */
 

@@ -28,6 +28,9 @@ typedef struct tg_formula {
 struct tg_formulas_kernels {
     tg_tile_kernel copy; /* OUT = a, with any steps */
 
+    /* y = random numbers in [0, 1), of 24 bits (48 in float64). count is below 2^31. */
+    void (*uniform)(tg_real *y, int64_t count, uint64_t key);
+
 #define UNARY(name, ...) tg_formula name;
 #define BINARY UNARY
 #define TERNARY UNARY

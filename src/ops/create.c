@@ -6,19 +6,13 @@
 
 #include <math.h>
 
-enum { BLOCK = 4096 }; /* random numbers drawn from one stream, whichever thread draws them */
+enum { BLOCK = 4096 }; /* elements in one piece of work, whichever thread does it */
 
 typedef struct {
     tg_shape shape;
-    double offset, scale; /* element = offset + scale * (its index, or a standard draw) */
+    double first, second; /* the numbers given to the function, in order */
     uint64_t seed;
 } source_args;
-
-typedef struct {
-    tg_real *y;
-    int64_t count;
-    source_args args;
-} source_job;
 
 static tg_shape source_shape(tg_call *call) { return ((const source_args *)call->args)->shape; }
 
@@ -26,10 +20,8 @@ static tg_tensor create(tg_tape *tape, const tg_op *op, source_args args) {
     return tg_apply_source(tape, op, &args, sizeof args);
 }
 
-static uint64_t next_seed(tg_tape *tape) { return tg_tape_random(tape).state; }
-
 static void full_forward(tg_call *call, tg_real *y) {
-    const tg_real value = (tg_real)((const source_args *)call->args)->offset;
+    const tg_real value = (tg_real)((const source_args *)call->args)->first;
     if (call->out.size == 1)
         *y = value;
     else
@@ -39,31 +31,39 @@ static void full_forward(tg_call *call, tg_real *y) {
 tg_tensor tg_full(tg_tape *tape, tg_shape shape, double value) {
     static const tg_op op = {
         .name = "full", .forward = full_forward, .shape = source_shape, .makes_infinity = true};
-    return create(tape, &op, (source_args){.shape = shape, .offset = value});
+    return create(tape, &op, (source_args){.shape = shape, .first = value});
 }
 
 tg_tensor tg_scalar(tg_tape *tape, double value) { return tg_full(tape, (tg_shape){0}, value); }
 tg_tensor tg_zeros(tg_tape *tape, tg_shape shape) { return tg_full(tape, shape, 0); }
 tg_tensor tg_ones(tg_tape *tape, tg_shape shape) { return tg_full(tape, shape, 1); }
 
-static void fill_blocks(tg_call *call, tg_range_body body, const source_job *job) {
-    if (job->y)
-        tg_parallel_ranges(tg_threads_for(call->tape->threads, job->count), ceil_div(job->count, BLOCK), body,
-                           job);
+typedef struct {
+    const tg_call *call;
+    tg_real *y;
+    int64_t count;
+    void (*fill)(const tg_call *call, tg_real *block, int64_t start, int count);
+} fill_job;
+
+static void fill_range(const void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const fill_job *job = context;
+    for (int64_t start = begin * BLOCK; start < end * BLOCK; start += BLOCK)
+        job->fill(job->call, job->y + start, start, (int)min64(BLOCK, job->count - start));
 }
 
-static void arange_blocks(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const source_job job = *(const source_job *)context;
-    for (int64_t first = begin * BLOCK; first < end * BLOCK; first += BLOCK) {
-        const int count = (int)min64(BLOCK, job.count - first);
-        for (int i = 0; i < count; i++)
-            job.y[first + i] = (tg_real)(job.args.offset + job.args.scale * ((double)first + i));
-    }
+static void fill_blocks(fill_job job) {
+    tg_parallel_ranges(tg_threads_for(job.call->tape->threads, job.count), ceil_div(job.count, BLOCK),
+                       fill_range, &job);
+}
+
+static void count_block(const tg_call *call, tg_real *block, int64_t start, int count) {
+    const source_args args = *(const source_args *)call->args;
+    for (int i = 0; i < count; i++) block[i] = (tg_real)(args.first + args.second * ((double)start + i));
 }
 
 static void arange_forward(tg_call *call, tg_real *y) {
-    fill_blocks(call, arange_blocks, &(source_job){y, call->out.size, *(const source_args *)call->args});
+    fill_blocks((fill_job){call, y, call->out.size, count_block});
 }
 
 tg_tensor tg_arange(tg_tape *tape, double start, double stop, double step) {
@@ -72,54 +72,53 @@ tg_tensor tg_arange(tg_tape *tape, double start, double stop, double step) {
     if (!(steps >= 0 && steps <= (double)TG_MAX_ELEMENTS && isfinite(step)))
         return tg_fail(tape, "arange: steps of %g do not lead from %g to %g, or are too many", step, start,
                        stop);
-    return create(tape, &op,
-                  (source_args){.shape = TG_SHAPE((int64_t)ceil(steps)), .offset = start, .scale = step});
+    return create(tape, &op, (source_args){TG_SHAPE((int64_t)ceil(steps)), start, step, 0});
 }
 
-static void uniform_blocks(const void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const source_job job = *(const source_job *)context;
-    const tg_real high = (tg_real)(job.args.offset + job.args.scale);
-    for (int64_t block = begin; block < end; block++) {
-        tg_random random = tg_random_new(job.args.seed, block);
-        for (int64_t i = block * BLOCK; i < min64(job.count, (block + 1) * BLOCK); i++) {
-            const tg_real value = (tg_real)(job.args.offset + job.args.scale * tg_random_uniform(&random));
-            job.y[i] = value < high ? value : (tg_real)job.args.offset; /* rounding can reach the open end */
-        }
-    }
+static void draw_block(const tg_call *call, tg_real *block, int64_t start, int count) {
+    formulas(call)->uniform(block, count,
+                            tg_random_new(((const source_args *)call->args)->seed, start).state);
 }
 
+/* Turns standard draws into y, by a formula in which b and c are the op's two numbers. */
+static void rescale(tg_call *call, tg_tile_kernel formula, tg_real *y, const tg_real *draws) {
+    const source_args *args = call->args;
+    const tg_real b = (tg_real)args->first, c = (tg_real)args->second;
+    tg_map(call, formula,
+           &(tg_mapping){.out = tg_view_of(y, args->shape),
+                         .a = tg_view_of(draws, args->shape),
+                         .b = scalar_view(&b),
+                         .c = scalar_view(&c)});
+}
+
+/* low + u (high - low), except where rounding would make that reach `high`. */
 static void uniform_forward(tg_call *call, tg_real *y) {
-    fill_blocks(call, uniform_blocks, &(source_job){y, call->out.size, *(const source_args *)call->args});
+    fill_blocks((fill_job){call, y, call->out.size, draw_block});
+    rescale(call, formulas(call)->spread.value, y, y);
 }
 
 tg_tensor tg_uniform(tg_tape *tape, tg_shape shape, double low, double high) {
     static const tg_op op = {.name = "uniform", .forward = uniform_forward, .shape = source_shape};
-    if (!(low <= high && isfinite(high - low) && isfinite((tg_real)low) && isfinite((tg_real)high)))
+    if (!(low <= high && isfinite((tg_real)high - (tg_real)low)))
         return tg_fail(tape, "uniform: [%g, %g) is not a finite range", low, high);
-    return create(tape, &op, (source_args){shape, low, high - low, next_seed(tape)});
+    return create(tape, &op, (source_args){shape, low, high, tg_tape_random(tape).state});
 }
 
-/* Box-Muller: uniform a and b give two normal numbers, sqrt(-2 ln(1 - a)) cos(2 pi (b + c)) for c = 0 and
- * -1/4. */
+/* Box-Muller: uniform a and b give two normal numbers, sqrt(-2 ln(1 - a)) cos(2 pi (b + c)) with c = 0, -1/4.
+ */
 static void normal_forward(tg_call *call, tg_real *y) {
     static const tg_real turns[] = {0, -0.25F};
-    const source_args *args = call->args;
     const int64_t pairs = ceil_div(call->out.size, 2);
     tg_real *uniform = scratch_values(call, 2 * pairs);
     tg_real *standard = scratch_values(call, 2 * pairs);
     if (!standard) return;
-    fill_blocks(call, uniform_blocks, &(source_job){uniform, 2 * pairs, {.scale = 1, .seed = args->seed}});
+    fill_blocks((fill_job){call, uniform, 2 * pairs, draw_block});
     tg_map(call, formulas(call)->gaussian.value,
            &(tg_mapping){.out = tg_view_of(standard, TG_SHAPE(2, pairs)),
                          .a = tg_view_of(uniform, TG_SHAPE(pairs)),
                          .b = tg_view_of(uniform + pairs, TG_SHAPE(pairs)),
                          .c = tg_view_of(turns, TG_SHAPE(2, 1))});
-    tg_map(call, formulas(call)->affine.value,
-           &(tg_mapping){.out = tg_view_of(y, args->shape),
-                         .a = tg_view_of(standard, args->shape),
-                         .b = scalar_view(&(tg_real){(tg_real)args->scale}),
-                         .c = scalar_view(&(tg_real){(tg_real)args->offset})});
+    rescale(call, formulas(call)->affine.value, y, standard);
 }
 
 tg_tensor tg_normal(tg_tape *tape, tg_shape shape, double mean, double deviation) {
@@ -127,5 +126,5 @@ tg_tensor tg_normal(tg_tape *tape, tg_shape shape, double mean, double deviation
     if (!(isfinite(mean) && isfinite(deviation) && deviation >= 0))
         return tg_fail(tape, "normal: mean %g and deviation %g must be finite, and the deviation at least 0",
                        mean, deviation);
-    return create(tape, &op, (source_args){shape, mean, deviation, next_seed(tape)});
+    return create(tape, &op, (source_args){shape, mean, deviation, tg_tape_random(tape).state});
 }

@@ -104,9 +104,12 @@ tg_tensor tg_maximum_scalar(tg_tensor a, double b) { return tg_maximum(a, tg_sca
 tg_tensor tg_minimum_scalar(tg_tensor a, double b) { return tg_minimum(a, tg_scalar(a.tape, b)); }
 
 static tg_tensor square(tg_tensor x) { RETURN_OP(square, chain_rule, x); }
+static tg_tensor cube(tg_tensor x) { RETURN_OP(cube, chain_rule, x); }
 
 tg_tensor tg_pow_scalar(tg_tensor a, double b) {
-    return b == 2 ? square(a) : b == 0.5 ? tg_sqrt(a) : tg_pow(a, tg_scalar(a.tape, b));
+    if (b == 2) return square(a);
+    if (b == 3) return cube(a);
+    return b == 0.5 ? tg_sqrt(a) : tg_pow(a, tg_scalar(a.tape, b));
 }
 
 static tg_tensor squared_error(tg_tensor a, tg_tensor b) { RETURN_OP(squared_error, chain_rule, a, b); }

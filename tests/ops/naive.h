@@ -134,9 +134,9 @@ inline Array concat(const Arrays &parts, int axis) {
 }
 
 inline double dot(const double *a, const double *b, int64_t count, int64_t b_step = 1) {
-    double sum = 0;
+    long double sum = 0;
     for (int64_t i = 0; i < count; i++) sum += a[i] * b[i * b_step];
-    return sum;
+    return double(sum);
 }
 
 inline Array matmul(const Array &a, const Array &b) {

@@ -46,6 +46,7 @@ inline const std::vector<Row> TABLE = {
     {"pow_half", with_number(tg_pow_scalar, 0.5, F(std::sqrt(a)), POSITIVE)},
     {"pow_2", with_number(tg_pow_scalar, 2, F(a * a))},
     {"pow_3", with_number(tg_pow_scalar, 3, F(a * a * a))},
+    {"pow_5", with_number(tg_pow_scalar, 5, F(a * a * a * a * a))},
     {"maximum_scalar", with_number(tg_maximum_scalar, 0.5, F(a > b ? a : b))},
     {"minimum_scalar", with_number(tg_minimum_scalar, 0.5, F(a < b ? a : b))},
     {"eq", comparison(tg_eq, F(a == b))},

@@ -82,6 +82,8 @@ class Trial {
             std::sqrt(naive::dot(wanted.values.data(), wanted.values.data(), int64_t(upstream.size())) /
                       double(upstream.size()));
         ASSERT_TRUE(close(got.values, wanted.values, VALUE_TOLERANCE, std::fmax(1, typical)));
+        // A finite difference is itself uncertain, by the rounding of the values that it subtracts.
+        const double noise = std::fmax(0, typical * std::sqrt(upstream.size()) * 0x1p-52 / STEP);
         for (size_t i = 0; i < arrays.size(); i++) {
             const double *gradient = got.gradients[i].data(), *direction = directions[i].data();
             double slope = 0, squares = 1;
@@ -90,7 +92,7 @@ class Trial {
                 squares += gradient[k] * gradient[k];
             }
             ASSERT_TRUE(std::isfinite(squares)) << "input " << i;
-            ASSERT_NEAR(slope, slopes[i], SLOPE_TOLERANCE * std::sqrt(squares)) << "input " << i;
+            ASSERT_NEAR(slope, slopes[i], SLOPE_TOLERANCE * std::sqrt(squares) + noise) << "input " << i;
         }
     }
 

@@ -74,10 +74,12 @@ def torch_seconds(op: Op, leaves: list[torch.Tensor], backward: bool) -> float:
     calls = 1 if leaves[0].numel() > 100_000 else 200
     upstream = torch.ones(op().shape) if backward else None
 
-    def forward_and_backward() -> torch.Tensor:
-        return torch.autograd.grad(op(), leaves, upstream, allow_unused=True)[0]
+    def forward_and_backward() -> None:
+        torch.autograd.backward(op(), upstream)
+        for leaf in leaves:
+            leaf.grad = None
 
-    call = forward_and_backward if backward else op
+    call: Callable[[], object] = forward_and_backward if backward else op
     samples = []
     with torch.set_grad_enabled(backward):
         for _ in range(SAMPLES + 1):

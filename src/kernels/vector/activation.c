@@ -1,6 +1,7 @@
 #include "kernels/activation.h"
 #include "base/parallel.h"
 #include "kernels/vector/exp.h"
+#include "kernels/vector/random.h"
 
 /* gelu(x) = x s, where s = sigmoid(z) and z = 2 sqrt(2/pi) (x + 0.044715 x^3);
  * gelu'(x) = s + x s (1 - s) dz/dx. */
@@ -16,16 +17,6 @@ INLINE void gelu_vector(const tg_activation_job *job, int64_t i, int n) {
     const vec s = 1 / (1 + exp_no_overflow(vec_min(splat((tg_real)((EXPONENT_BIAS + 1) * M_LN2)), minus_z)));
     store(job->y + i, x * s, n);
     if (job->slope) store(job->slope + i, (s - s * s) * (bounded * (square * (3 * cubic) + linear)) + s, n);
-}
-
-/* Element `first` onward: 24 random bits each, from two rounds of multiply and shift on its index. */
-INLINE vec random_integers(uint64_t key, int64_t first) {
-    typedef uint32_t words __attribute__((vector_size(LANES * sizeof(uint32_t))));
-    words x = __builtin_convertvector(lane_numbers(), words) + (uint32_t)(first + key);
-    x = (x ^ (x >> 16)) * 0x85ebca6bU + (uint32_t)(key >> 32);
-    x = (x ^ (x >> 13)) * 0xc2b2ae35U;
-    x = (x ^ (x >> 16)) * 0x85ebca6bU;
-    return __builtin_convertvector(__builtin_convertvector(x >> 8, ivec), vec);
 }
 
 static void gelu_range(const void *context, int64_t begin, int64_t end, int thread) {

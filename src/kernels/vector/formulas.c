@@ -1,6 +1,7 @@
 /* The template that turns each expression of formula_list.h into a loop over a tile. */
 #include "kernels/formulas.h"
 #include "kernels/vector/functions.h"
+#include "kernels/vector/random.h"
 
 typedef vec (*expression)(vec x, vec a, vec b, vec c, vec y, vec dy);
 
@@ -58,16 +59,15 @@ static void copy_transposed(const tg_tile *tile) {
     }
 }
 
-static void copy_one_by_one(const tg_tile *tile) {
-    const tg_tile t = *tile;
-    for (int64_t row = 0; row < t.rows; row++) {
-        tg_real *to = t.operands[TG_OUT].data + row * t.operands[TG_OUT].row_step;
-        const tg_real *from = t.operands[TG_A].data + row * t.operands[TG_A].row_step;
-        for (int64_t i = 0; i < t.columns; i++) {
-            tg_real *target = to + i * t.operands[TG_OUT].step;
-            const tg_real value = from[i * t.operands[TG_A].step];
-            *target = t.accumulate ? *target + value : value;
-        }
+INLINE void copy_one_by_one(const tg_tile *tile, bool accumulate) {
+    const struct tg_tile_operand to = tile->operands[TG_OUT];
+    const struct tg_tile_operand from = tile->operands[TG_A];
+    for (int64_t row = 0; row < tile->rows; row++) {
+        tg_real *y = to.data + row * to.row_step;
+        const tg_real *x = from.data + row * from.row_step;
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < tile->columns; i++)
+            y[i * to.step] = accumulate ? y[i * to.step] + x[i * from.step] : x[i * from.step];
     }
 }
 
@@ -77,12 +77,22 @@ static void copy(const tg_tile *tile) {
         identity_y(tile);
     else if (dense && tile->operands[TG_A].row_step == 1)
         copy_transposed(tile);
+    else if (tile->accumulate)
+        copy_one_by_one(tile, true);
     else
-        copy_one_by_one(tile);
+        copy_one_by_one(tile, false);
+}
+
+static void uniform(tg_real *y, int64_t count, uint64_t key) {
+    FOR_VECTORS(i, n, 0, count, {
+        const vec low_bits = BY_PRECISION(splat(0), random_integers(key, i + INT32_MAX) * 0x1p-24);
+        store(y + i, (random_integers(key, i) + low_bits) * 0x1p-24F, n);
+    });
 }
 
 KERNEL_TABLE(formulas) = {
     .copy = copy,
+    .uniform = uniform,
 #define VALUE(name, ...) .name = {.value = name##_y},
 #define UNARY(name, ...) .name = {name##_y, {name##_da}},
 #define BINARY(name, ...) .name = {name##_y, {name##_da, name##_db}},

@@ -111,32 +111,30 @@ INLINE vec shifted_sine(vec x, double turn, float (*exact)(float)) {
 static inline vec vec_sin(vec x) { return shifted_sine(x, 0, sinf); }
 static inline vec vec_cos(vec x) { return shifted_sine(x, 0.5, cosf); }
 
-/* 2^(b log2 a) for finite a > 0, by the series of vec_log and Taylor's for the exponential. */
+/* 2^(b log2 a) for finite a > 0, by the series of vec_log and Taylor's for the exponential. Their terms are
+ * grouped in pairs, which do not wait for each other. */
 INLINE vec positive_power(vec a, vec b) {
     vec n;
     const wide m = WIDEN(split_exponent(a, &n));
-    const wide s = (m - 1) / (m + 1);
-    wide series = s * s / 13 + 1. / 11;
-    UNROLL
-    for (int k = 9; k > 0; k -= 2) series = series * (s * s) + 1. / k;
-    const wide t = WIDEN(b) * (WIDEN(n) + series * s * (2 * M_LOG2E));
+    const wide s = (m - 1) / (m + 1), s2 = s * s, s4 = s2 * s2;
+    const wide series =
+        (1 + s2 * (1. / 3)) + s4 * ((1. / 5 + s2 * (1. / 7)) + s4 * (1. / 9 + s2 * (1. / 11)));
+    const wide t = WIDEN(b) * WIDEN(n) + WIDEN(b) * (2 * M_LOG2E) * s * series;
 
-    static const double terms[] = {1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2, 1, 1};
     const wide rounded = t + WIDE_ROUNDER;
-    const wide r = (t - (rounded - WIDE_ROUNDER)) * M_LN2;
-    wide sum = r * terms[0] + terms[1];
-    UNROLL
-    for (size_t i = 2; i < sizeof terms / sizeof *terms; i++) sum = sum * r + terms[i];
+    const wide r = (t - (rounded - WIDE_ROUNDER)) * M_LN2, r2 = r * r;
+    const wide sum = ((1 + r) + r2 * (1. / 2 + r * (1. / 6))) +
+                     r2 * r2 * ((1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040)));
     const vec y = NARROW((wide)((wide_bits)sum + ((wide_bits)rounded << 52)));
-    return choose(NARROW(t) > 200, splat(INFINITY), unless(NARROW(t) < -200, y));
+    return choose(vec_abs(NARROW(t)) > 200, unless(NARROW(t) < 0, splat(INFINITY)), y);
 }
 
-static inline vec vec_pow(vec a, vec b) {
-    const vec size = positive_power(vec_abs(a), b);
-    const vec of_negative =
-        choose(vec_floor(b) != b, splat(NAN), choose(vec_floor(b / 2) != b / 2, -size, size));
-    vec y = choose(a < 0, of_negative, size);
+INLINE vec vec_pow(vec a, vec b) {
+    vec y = positive_power(vec_abs(a), b);
+    if (!any_lane(~((a > 0) & (a < INFINITY) & (vec_abs(b) < INFINITY)))) return y;
 
+    const vec odd_or_even = choose(vec_floor(b / 2) != b / 2, -y, y);
+    y = choose(a < 0, choose(vec_floor(b) != b, splat(NAN), odd_or_even), y);
     const ivec rare = ~((a != 0) & (vec_abs(a) < INFINITY) & (vec_abs(b) < INFINITY));
     if (any_lane(rare))
         for (int i = 0; i < LANES; i++) y[i] = rare[i] ? powf(a[i], b[i]) : y[i];

@@ -4,6 +4,7 @@
 #include "kernels/vector/functions.h"
 
 enum { STRIP = 2048 }; /* lines side by side in one item of work */
+enum { RUN = 8 };      /* vectors read from one row before the next, which helps the prefetcher */
 
 typedef struct {
     tg_real *y;
@@ -33,14 +34,28 @@ INLINE tg_real reduce_along(const tg_real *x, int64_t length, bool max) {
     return !max ? sum_lanes(total) : any_lane(total != total) ? NAN : max_lanes(total);
 }
 
-/* `width` lines side by side, one in each lane. */
+/* Lines side by side, one in each of the first `n` lanes of `vectors` vectors. */
+INLINE void reduce_columns(tg_real *y, const tg_real *x, int64_t length, int64_t step, int vectors, int n,
+                           bool max) {
+    vec totals[RUN];
+    UNROLL
+    for (int j = 0; j < vectors; j++) totals[j] = nothing(max);
+    for (int64_t k = 0; k < length; k++) {
+        UNROLL
+        for (int64_t j = 0; j < vectors; j++)
+            totals[j] = combine(totals[j], load(x + k * step + j * LANES, n), max);
+    }
+    UNROLL
+    for (int64_t j = 0; j < vectors; j++) store(y + j * LANES, totals[j], n);
+}
+
 INLINE void reduce_across(tg_real *y, const tg_real *x, int64_t length, int64_t step, int64_t width,
                           bool max) {
-    FOR_VECTORS(i, n, 0, width, {
-        vec total = nothing(max);
-        for (int64_t k = 0; k < length; k++) total = combine(total, load(x + k * step + i, n), max);
-        store(y + i, total, n);
-    });
+    const int64_t run = (int64_t)RUN * LANES;
+    int64_t done = 0;
+    for (; done + run <= width; done += run)
+        reduce_columns(y + done, x + done, length, step, RUN, LANES, max);
+    FOR_VECTORS(i, n, done, width, reduce_columns(y + i, x + i, length, step, 1, n, max));
 }
 
 /* Items are numbered by [outer, group, strip]. */
