@@ -1,25 +1,11 @@
 #include "json.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <string.h>
 
 bool tg_json_made(bool made, tg_error *error) {
     if (!made) tg_error_set(error, TG_NO_MEMORY, "out of memory");
     return made;
-}
-
-json_t *tg_json_parse(const char *text, size_t size, const char *name, tg_error *error) {
-    if (tg_failed(error)) return NULL;
-    json_error_t problem;
-    errno = 0;
-    json_t *value = json_loadb(text, size, 0, &problem);
-    /* Python's integers have no limit, and transformers writes 10^30 for "any length". */
-    if (!value && errno == ERANGE) value = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &problem);
-    /* jansson reports most failed allocations as errors of syntax. */
-    if (!value && tg_json_made(errno != ENOMEM, error))
-        tg_error_set(error, TG_INVALID, "%s is not JSON: %s, line %d", name, problem.text, problem.line);
-    return value;
 }
 
 char *tg_json_print(const json_t *value, size_t flags, tg_error *error) {

@@ -2,12 +2,9 @@
 #ifndef TG_JSON_H
 #define TG_JSON_H
 
-#include <tapegrad/base.h>
+#include <tapegrad/checkpoint.h> /* tg_json_parse */
 
 #include <jansson.h>
-
-/* The object or array in `size` bytes; messages call it `name`. Strings may not hold NUL. NULL on failure. */
-json_t *tg_json_parse(const char *text, size_t size, const char *name, tg_error *error);
 
 /* `value` as text, with json_dumpb's `flags`. Release with free(). NULL on failure, or if `value` is. */
 char *tg_json_print(const json_t *value, size_t flags, tg_error *error);

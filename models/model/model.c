@@ -142,12 +142,11 @@ tg_transformer *tg_transformer_for_file(tg_transformer_config config, const tg_c
 
 static bool read_config(const char *text, const char *path, tg_transformer_config *c, tg_error *error) {
     json_t *object = tg_json_parse(text, strlen(text), "the model's configuration", error);
-    const char *positions = NULL;
-    int untied = 0;
-    bool read = json_unpack(object, "{s:s, s:F, s:b, s:F}", "positions", &positions, "dropout", &c->dropout,
-                            "untied", &untied, "norm_epsilon", &c->norm_epsilon) == 0 &&
-                tg_position_from_name(positions, &c->positions);
-    c->untied = untied;
+    const char *positions = json_string_value(json_object_get(object, "positions"));
+    bool read = positions && tg_position_from_name(positions, &c->positions);
+    c->dropout = json_number_value(json_object_get(object, "dropout"));
+    c->norm_epsilon = json_number_value(json_object_get(object, "norm_epsilon"));
+    c->untied = json_is_true(json_object_get(object, "untied"));
     const char *const names[] = {"layers", "heads", "width", "context", "vocab", "mlp_width"};
     int *const sizes[] = {&c->layers, &c->heads, &c->width, &c->context, &c->vocab, &c->mlp_width};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)

@@ -1,7 +1,6 @@
 /* Opens a checkpoint, and validates its header before any number in it is used. */
 #include "io/format.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,12 +53,10 @@ static bool fits_its_file(const tg_checkpoint *c, tg_error *error) {
 }
 
 static bool parse_header(tg_checkpoint *c, const char *text, int64_t size, tg_error *error) {
-    json_error_t problem;
-    errno = 0;
-    c->header = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
-    if (c->header) return true;
-    if (errno == ENOMEM) return tg_error_set(error, TG_NO_MEMORY, "out of memory in reading %s", c->path);
-    return tg_source_damaged(&c->source, error, "its header has %s", problem.text);
+    tg_error problem = {0};
+    c->header = tg_json_parse(text, size, "its header", &problem);
+    if (problem.status == TG_INVALID) tg_source_damaged(&c->source, error, "%s", problem.message);
+    return tg_error_pass(error, &problem);
 }
 
 static bool read_header(tg_checkpoint *c, tg_error *error) {
@@ -107,22 +104,24 @@ static bool read_metadata(tg_checkpoint *c, tg_error *error) {
     return true;
 }
 
+static int64_t integer_at(const json_t *array, int index) {
+    const json_t *value = json_array_get(array, index);
+    return json_is_integer(value) ? json_integer_value(value) : -1;
+}
+
 /* Returns what is wrong with one tensor's description, or NULL. */
-static const char *read_entry(json_t *description, tg_entry *entry) {
-    json_t *dims = NULL;
-    json_int_t begin = 0;
-    json_int_t end = 0;
-    if (json_unpack(description, "{s:s, s:o}", "dtype", &entry->tensor.dtype, "shape", &dims) != 0 ||
-        json_unpack(json_object_get(description, "data_offsets"), "[II!]", &begin, &end) != 0 ||
-        !json_is_array(dims))
+static const char *read_entry(const json_t *description, tg_entry *entry) {
+    const json_t *dims = json_object_get(description, "shape");
+    const json_t *offsets = json_object_get(description, "data_offsets");
+    const int64_t begin = integer_at(offsets, 0);
+    const int64_t end = integer_at(offsets, 1);
+    entry->tensor.dtype = json_string_value(json_object_get(description, "dtype"));
+    if (!entry->tensor.dtype || !json_is_array(dims) || json_array_size(offsets) != 2)
         return "lacks a dtype, a shape or two offsets";
     if (json_array_size(dims) > TG_MAX_RANK) return "has too many axes";
     tg_shape *shape = &entry->tensor.shape;
     shape->rank = (int)json_array_size(dims);
-    for (int axis = 0; axis < shape->rank; axis++) {
-        const json_t *dim = json_array_get(dims, axis);
-        shape->dims[axis] = json_is_integer(dim) ? json_integer_value(dim) : -1;
-    }
+    for (int axis = 0; axis < shape->rank; axis++) shape->dims[axis] = integer_at(dims, axis);
     const int64_t elements = tg_shape_size(*shape);
     const int item_size = dtype_size(entry->tensor.dtype);
     if (elements < 0) return "has a shape that is invalid or too large";

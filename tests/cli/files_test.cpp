@@ -1,0 +1,47 @@
+// The inspect and export commands.
+#include "cli/program.h"
+
+namespace {
+
+using FileCommands = Program;
+
+TEST_F(FileCommands, InspectDescribesACheckpointAndFindsDamage) {
+    ASSERT_TRUE(ended(tapegrad("train sort --layers 1 --heads 3 --width 6 --steps 2 -o m.gz"), 0));
+    const Outcome outcome = tapegrad("inspect m.gz --json");
+    int version = 0, step = 0, heads = 0, rows = 0, width = 0;
+    const char *positions = nullptr, *token = nullptr, *name = nullptr, *dtype = nullptr;
+    const auto json = outcome.json();
+    ASSERT_EQ(json_unpack(json.get(), "{s:i, s:i, s:{s:i, s:s}, s:[s], s:[{s:s, s:[ii], s:s}]}",
+                          "format_version", &version, "step", &step, "model", "heads", &heads, "positions",
+                          &positions, "tokens", &token, "tensors", "name", &name, "shape", &rows, &width,
+                          "dtype", &dtype),
+              0)
+        << outcome.out;
+    EXPECT_TRUE(version == 1 && step == 2 && heads == 3 && rows == 11 && width == 6);
+    EXPECT_EQ(std::string(positions) + " " + token + " " + name + " " + dtype, "learned 0 wte.weight F32");
+
+    std::string content = read("m.gz");
+    content[content.size() - 30] ^= 1; // in the optimiser's state
+    write("m.gz", content);
+    EXPECT_TRUE(ended(tapegrad("inspect m.gz"), 1, "m.gz is damaged"));
+}
+
+TEST_F(FileCommands, InspectListsAnySafetensorsFileAndShowsEscapesAsText) {
+    const std::string header = R"({"a\u001b[2J":{"dtype":"I8","shape":[1],"data_offsets":[0,1]}})";
+    write("other", static_cast<char>(header.size()) + std::string(7, '\0') + header + "x");
+    const Outcome outcome = tapegrad("inspect other");
+    EXPECT_TRUE(ended(outcome, 0));
+    EXPECT_TRUE(contains(outcome.out, "a\\x1b[2J")) << outcome.out;
+    EXPECT_TRUE(ended(tapegrad("export other out"), 1, "no configuration"));
+}
+
+TEST_F(FileCommands, ExportKeepsTheScoreAndReplacesOnlyWhenForced) {
+    ASSERT_TRUE(ended(tapegrad("train sort --layers 1 --width 8 --steps 2 -o m.gz"), 0));
+    ASSERT_TRUE(ended(tapegrad("export m.gz out"), 0));
+    EXPECT_EQ(tapegrad("eval out --json").number("loss"), tapegrad("eval m.gz --json").number("loss"));
+    EXPECT_TRUE(ended(tapegrad("inspect out"), 0));
+    EXPECT_TRUE(contains(tapegrad("export m.gz out").err, "--force"));
+    EXPECT_TRUE(ended(tapegrad("export m.gz out --force"), 0));
+}
+
+} // namespace

@@ -1,0 +1,167 @@
+// Fails the first, second, ... allocation or write of a job until none is left. Each time the job must end
+// with a clean error or the right result, and leak neither memory nor files.
+#include "faults/faults.h"
+#include "io/files.h"
+
+#include <fcntl.h>
+#include <functional>
+#include <jansson.h>
+#include <unistd.h>
+#include <utility>
+
+namespace {
+
+const char *const pieces =
+    R"({"version":1,"format":"text","input":"bpe","tokens":["a","b","ab","<|endoftext|>"],)"
+    R"("end":3,"merges":["a b"],"bpe":{"added":[3]}})";
+
+int next_descriptor() {
+    const int fd = open(".", O_RDONLY);
+    close(fd);
+    return fd;
+}
+
+class Failing : public Files {
+  protected:
+    // `job` returns its result as text. `check` runs afterwards, with no faults.
+    void sweep(
+        Fault kind, const std::function<std::string()> &job, const std::function<void()> &check = [] {}) {
+        tg_set_threads(1);
+        const std::string expected = job();
+        ASSERT_STREQ(error.message, "");
+        check();
+        const int descriptor = next_descriptor();
+        long errors = 0;
+        for (const bool lasting : {false, true}) {
+            for (long n = 0; !HasFailure(); n++) {
+                SCOPED_TRACE("call " + std::to_string(n) + (lasting ? " and all later ones" : ""));
+                faults = {kind, n, lasting};
+                const std::string result = job();
+                const Faults after = std::exchange(faults, {});
+                if (tg_failed(&error))
+                    EXPECT_EQ(error.status, kind == Fault::write ? TG_IO : TG_NO_MEMORY) << error.message;
+                else
+                    EXPECT_TRUE(result == expected);
+                EXPECT_EQ(after.live_blocks, 0);
+                EXPECT_EQ(next_descriptor(), descriptor);
+                errors += tg_failed(&error);
+                saved = !tg_failed(&error);
+                error = {};
+                check();
+                if (!after.struck) break;
+            }
+        }
+        EXPECT_GT(errors, 4);
+    }
+
+    // All that a model holds.
+    std::string describe(const Model &model) {
+        char *json = tg_tokenizer_to_json(tg_model_tokenizer(model.get()), &error);
+        int64_t count = 0;
+        free(tg_tokenizer_encode(tg_model_tokenizer(model.get()), TG_INPUT, "abb", 3, &count, &error));
+        const tg_transformer_config c = tg_transformer_get_config(tg_model_transformer(model.get()));
+        std::ostringstream text;
+        text << (json ? json : "") << count << c.dropout << c.norm_epsilon << bytes_of(params_of(model));
+        free(json);
+        return text.str();
+    }
+
+    Model model{small_model(pieces, 4, TG_POSITIONS_SINUSOIDAL, &error)};
+    bool saved = true;
+};
+
+tg_tensor shard_loss(tg_tape *tape, tg_shard *shard, void *model) {
+    static const int32_t tokens[] = {0, 1, 2, 3, 2, 1, 0};
+    static const int64_t starts[] = {0, 4, 6};
+    return tg_transformer_loss(static_cast<tg_transformer *>(model), tape,
+                               tg_batch_slice({tokens, tokens + 1, starts, 2}, shard->first, shard->count));
+}
+
+TEST_F(Failing, BuildingAndTraining) {
+    for (const tg_optimizer_options &options : {tg_adamw(0.1), tg_muon(0.1)})
+        sweep(Fault::allocation, [&] {
+            const Model fresh(small_model(pieces, 4, TG_POSITIONS_ROPE, &error));
+            const Optimizer optimizer(tg_optimizer_new(params_of(fresh), options, &error));
+            tg_trainer *trainer =
+                tg_trainer_new(optimizer.get(), shard_loss, tg_model_transformer(fresh.get()), 0, &error);
+            tg_trainer_step(trainer, 2, 4, &error);
+            tg_trainer_free(trainer);
+            return describe(fresh);
+        });
+}
+
+TEST_F(Failing, Saving) {
+    const Optimizer optimizer(tg_optimizer_new(params_of(model), tg_muon(0.1), &error));
+    for (const Fault kind : {Fault::allocation, Fault::write}) {
+        std::string whole;
+        saved = true;
+        sweep(
+            kind,
+            [&] { return tg_model_save(model.get(), file.c_str(), optimizer.get(), &error) ? "saved" : ""; },
+            [&] {
+                const std::string content = read_file(file);
+                if (whole.empty()) whole = content;
+                EXPECT_TRUE(content == whole || (!saved && content == "the previous file"));
+                EXPECT_EQ(files_in_folder(), 1);
+                write_file(file, "the previous file");
+            });
+    }
+}
+
+TEST_F(Failing, Loading) {
+    tg_model_save(model.get(), file.c_str(), nullptr, &error);
+    sweep(Fault::allocation, [&] { return describe(Model(tg_model_load(file.c_str(), &error))); });
+}
+
+TEST_F(Failing, Exporting) {
+    std::string whole;
+    for (const Fault kind : {Fault::allocation, Fault::write})
+        sweep(
+            kind, [&] { return tg_model_export(model.get(), folder.c_str(), &error) ? "saved" : ""; },
+            [&] {
+                std::string content;
+                for (const char *name :
+                     {"config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"})
+                    content += read_file(folder + "/" + name);
+                if (whole.empty()) whole = content;
+                EXPECT_TRUE(content == whole);
+                EXPECT_EQ(files_in_folder(), 4);
+            });
+}
+
+TEST_F(Failing, Importing) {
+    tg_model_export(model.get(), folder.c_str(), &error);
+    sweep(Fault::allocation, [&] { return describe(Model(tg_model_load(folder.c_str(), &error))); });
+}
+
+// Tokens of every length around the sizes at which jansson's buffer grows.
+TEST_F(Failing, ParsingJson) {
+    for (size_t length = 10; length < 70; length++)
+        for (const std::string &token :
+             {'"' + std::string(length, 'a') + "\\\"\"", "0." + std::string(length, '1')})
+            sweep(Fault::allocation, [&] {
+                const std::string text = "[" + token + ",1]";
+                json_t *array = tg_json_parse(text.data(), text.size(), "the text", &error);
+                const json_t *first = json_array_get(array, 0);
+                const double content =
+                    static_cast<double>(json_string_length(first)) + json_real_value(first);
+                json_decref(array);
+                return std::to_string(content);
+            });
+}
+
+TEST_F(Files, Float64ReadsFloat32AndWritesFloat64) {
+    const Model model(tg_model_load(FIXTURES "/gpt2", &error));
+    ASSERT_TRUE(model);
+    const tg_real *loaded = tg_param_data(tg_params_find(params_of(model), "wte.weight"));
+    const std::string stored = read_file(FIXTURES "/gpt2/model.safetensors");
+    float last = 0; // of wte.weight, which is [341, 6] and the file's last tensor
+    memcpy(&last, &stored[stored.size() - sizeof last], sizeof last);
+    EXPECT_EQ(loaded[341 * 6 - 1], last);
+    tg_model_save(model.get(), file.c_str(), nullptr, &error);
+    const Checkpoint saved(tg_checkpoint_open(file.c_str(), &error));
+    ASSERT_TRUE(saved);
+    EXPECT_STREQ(tg_checkpoint_tensor(saved.get(), 0)->dtype, "F64");
+}
+
+} // namespace

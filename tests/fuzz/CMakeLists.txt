@@ -1,0 +1,13 @@
+# Each C file here is a libFuzzer target, which ./run builds and runs. Other builds only compile them.
+file(GLOB targets CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS targets)
+  cmake_path(GET source STEM name)
+  if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_compile_definitions(fuzz_${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+  target_link_libraries(fuzz_${name} PRIVATE tapegrad::tapegrad ZLIB::ZLIB)
+endforeach()
