@@ -112,44 +112,55 @@ static tally score_batch(const plan *p, int64_t first, tg_tape *tape, tg_packer 
     return sum;
 }
 
+typedef struct queue {
+    int64_t batches, taken;
+    tally *tallies; /* by batch */
+} queue;
+
 /* One thread's work: whichever batch is next, until none is left. */
-static void score_batches(const plan *p, int64_t batches, int64_t *taken, tally *tallies, tg_error *error) {
+static void score_batches(const plan *p, queue *work, tg_error *error) {
     tg_packer packer = {0};
     tg_tape *tape = tg_tape_new();
     if (!tape) tg_error_set(error, TG_NO_MEMORY, "out of memory");
     tg_tape_set_grad(tape, false);
-    for (int64_t i = 0; !tg_failed(error) && (i = __atomic_fetch_add(taken, 1, __ATOMIC_RELAXED)) < batches;)
-        tallies[i] = score_batch(p, i * p->per_batch, tape, &packer, error);
+    while (!tg_failed(error)) {
+        const int64_t i = __atomic_fetch_add(&work->taken, 1, __ATOMIC_RELAXED);
+        if (i >= work->batches) break;
+        work->tallies[i] = score_batch(p, i * p->per_batch, tape, &packer, error);
+    }
     tg_tape_free(tape);
     tg_packer_free(&packer);
 }
 
-static tally score_all(const plan *p, double batch_bytes, tg_error *error) {
-    const int64_t batches = (p->chosen + p->per_batch - 1) / p->per_batch;
-    const int threads =
-        batch_bytes > THREAD_BYTES || batches < 2 ? 1 : (int)fmin(tg_threads(), (double)batches);
-    tally *tallies = tg_allocate(batches, sizeof *tallies, error);
+static void score_in_parallel(const plan *p, queue *work, int threads, tg_error *error) {
     tg_error *errors = tg_allocate(threads, sizeof *errors, error);
-    tally total = {0};
-    int64_t taken = 0;
-    if (tallies && errors) {
+    if (!errors) return;
 #ifdef _OPENMP
-#pragma omp parallel for num_threads(threads) if (threads > 1)
+#pragma omp parallel for num_threads(threads)
 #endif
-        for (int thread = 0; thread < threads; thread++)
-            score_batches(p, batches, &taken, tallies, &errors[thread]);
-        for (int thread = 0; thread < threads; thread++)
-            if (tg_failed(&errors[thread]))
-                tg_error_set(error, errors[thread].status, "%s", errors[thread].message);
-        for (int64_t i = 0; i < batches; i++) {
-            total.loss += tallies[i].loss;
-            total.tokens += tallies[i].tokens;
-            total.right_tokens += tallies[i].right_tokens;
-            total.right_answers += tallies[i].right_answers;
-        }
-    }
-    free(tallies);
+    for (int i = 0; i < threads; i++) score_batches(p, work, &errors[i]);
+    for (int i = 0; i < threads; i++)
+        if (tg_failed(&errors[i])) tg_error_set(error, errors[i].status, "%s", errors[i].message);
     free(errors);
+}
+
+static tally score_all(const plan *p, double batch_bytes, tg_error *error) {
+    queue work = {.batches = (p->chosen + p->per_batch - 1) / p->per_batch};
+    tally total = {0};
+    work.tallies = tg_allocate(work.batches, sizeof *work.tallies, error);
+    if (!work.tallies) return total;
+    const int threads = batch_bytes > THREAD_BYTES || work.batches == 1 ? 1 : tg_threads();
+    if (threads > 1)
+        score_in_parallel(p, &work, threads, error);
+    else
+        score_batches(p, &work, error);
+    for (const tally *sum = work.tallies; sum < work.tallies + work.batches; sum++) {
+        total.loss += sum->loss;
+        total.tokens += sum->tokens;
+        total.right_tokens += sum->right_tokens;
+        total.right_answers += sum->right_answers;
+    }
+    free(work.tallies);
     return total;
 }
 

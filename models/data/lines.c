@@ -5,6 +5,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+bool tg_note_count(tg_row_reader reader, const char *what, int64_t count, tg_error *error) {
+    return !count || tg_buffer_print(reader.notes, error, "%s: %s: %" PRId64 "\n", reader.name, what, count);
+}
+
 bool tg_read_lines(char *text, tg_row_reader reader, tg_error *error) {
     int64_t padded = 0;
     int64_t bare = 0;
@@ -21,11 +25,6 @@ bool tg_read_lines(char *text, tg_row_reader reader, tg_error *error) {
         *end = '\0';
         if (!reader.take(reader.user, (tg_example){"", start}, line, error)) return false;
     }
-    if (padded)
-        tg_buffer_print(reader.notes, error, "%s: lines whose trailing spaces were removed: %" PRId64 "\n",
-                        reader.name, padded);
-    if (bare)
-        tg_buffer_print(reader.notes, error, "%s: lines of only separators, taken as blank: %" PRId64 "\n",
-                        reader.name, bare);
-    return !tg_failed(error);
+    return tg_note_count(reader, "lines whose trailing spaces were removed", padded, error) &&
+           tg_note_count(reader, "lines of only separators, taken as blank", bare, error);
 }

@@ -102,8 +102,8 @@ static bool choose_delimiter(tg_table *table, const char *name, tg_error *error)
                         name);
 }
 
-/* Rows above a header are titles. If they look like examples, it takes more to believe that: names longer than
- * "in" and "out", and either a single such row or a blank row below them. */
+/* Rows above a header are titles. If they look like examples, it takes more to believe that: names longer
+ * than "in" and "out", and either a single such row or a blank row below them. */
 static void find_header(layout *found) {
     tg_table table = found->body;
     tg_row row;
@@ -123,25 +123,29 @@ static void find_header(layout *found) {
     }
 }
 
+static bool has_empty_output(tg_table table) {
+    tg_row row;
+    while (tg_table_next(&table, &row))
+        if (row.used == 1 && row.count > 1) return true;
+    return false;
+}
+
 /* With no header, titles are the rows at the top with one value. Spreadsheets pad them with delimiters, like
  * an example with an empty output, so such a row is a title only if a blank row or no other like it follows.
  */
 static void skip_titles(tg_table *body) {
     tg_table table = *body;
-    tg_table after_titles = *body;
-    tg_table after_sure_titles = *body;
+    tg_table after_all = table;
+    tg_table after_certain = table;
     tg_row row;
-    bool at_top = true;
-    for (int titles = 0; tg_table_next(&table, &row);) {
-        if (row.used > 1) at_top = false;
-        if (row.used == 1 && row.count > 1 && !at_top) after_titles = after_sure_titles;
-        if (!at_top && after_titles.at == after_sure_titles.at) break;
-        if (!at_top) continue;
-        if (row.used && ++titles > TOP_ROWS) return;
-        after_titles = table;
-        if (row.used == 0 || row.count == 1) after_sure_titles = table;
+    for (int titles = 0; titles <= TOP_ROWS && tg_table_next(&table, &row); titles += row.used) {
+        if (row.used > 1) {
+            *body = after_all.at == after_certain.at || has_empty_output(table) ? after_certain : after_all;
+            return;
+        }
+        after_all = table;
+        if (row.used == 0 || row.count == 1) after_certain = table;
     }
-    if (!at_top) *body = after_titles;
 }
 
 /* Says what stands above the examples. */
@@ -182,7 +186,8 @@ static bool check_row(const tg_row *row, const layout *found, const char *name, 
 }
 
 bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
-    layout found = {.body.at = text, .columns = {0, 1}, .width = 2};
+    layout found = {.columns = {0, 1}, .width = 2};
+    found.body.at = text;
     if (!choose_delimiter(&found.body, reader.name, error)) return false;
     const tg_table top = found.body;
     find_header(&found);
@@ -201,11 +206,6 @@ bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
         half_empty += !*example.input || !*example.output;
         if (!reader.take(reader.user, example, row.line, error)) return false;
     }
-    if (padded)
-        tg_buffer_print(reader.notes, error, "%s: values whose outer spaces were removed: %" PRId64 "\n",
-                        reader.name, padded);
-    if (half_empty)
-        tg_buffer_print(reader.notes, error, "%s: examples with an empty input or output: %" PRId64 "\n",
-                        reader.name, half_empty);
-    return !tg_failed(error);
+    return tg_note_count(reader, "values whose outer spaces were removed", padded, error) &&
+           tg_note_count(reader, "examples with an empty input or output", half_empty, error);
 }

@@ -20,4 +20,7 @@ typedef struct tg_row_reader {
 bool tg_read_lines(char *text, tg_row_reader reader, tg_error *error);
 bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error);
 
+/* Adds "NAME: WHAT: COUNT" to the notes, unless `count` is 0. */
+bool tg_note_count(tg_row_reader reader, const char *what, int64_t count, tg_error *error);
+
 #endif

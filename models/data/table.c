@@ -1,7 +1,5 @@
 #include "data/table.h"
 
-#include "data/rows.h"
-
 #include <string.h>
 
 bool tg_is_blank_line(const char *text) {
@@ -18,7 +16,7 @@ static bool read_quoted(tg_table *table, char *at, tg_field *field) {
     char *const start = ++at;
     int64_t lines = 0;
     for (; *at != '"' || at[1] == '"'; at += *at == '"' ? 2 : 1) {
-        if (*at == '\0' || at - start > 2 * (ptrdiff_t)MAX_VALUE_BYTES) return false;
+        if (*at == '\0') return false;
         lines += *at == '\n';
     }
     char *after = at + 1 + strspn(at + 1, " ");
@@ -44,7 +42,8 @@ static tg_field read_field(tg_table *table, bool *broken_quote) {
 
 bool tg_table_next(tg_table *table, tg_row *row) {
     if (*table->at == '\0') return false;
-    const bool blank = tg_is_blank_line(table->at);
+    const bool bare = tg_is_blank_line(table->at);
+    int filled = 0;
     row->line = table->line;
     row->count = row->used = 0;
     row->broken_quote = false;
@@ -52,10 +51,14 @@ bool tg_table_next(tg_table *table, tg_row *row) {
         const tg_field field = read_field(table, &row->broken_quote);
         if (row->count < MAX_FIELDS) row->fields[row->count] = field;
         row->count += row->count < INT32_MAX;
-        if (field.end > field.start && !blank) row->used = row->count;
+        if (field.end > field.start) {
+            row->used = row->count;
+            filled += filled < 2;
+        }
         after = *table->at;
         table->at += after != '\0';
     }
+    if (bare && filled < 2) row->used = 0; /* a comma, a tab and a semicolon are a pair */
     table->line++;
     return true;
 }

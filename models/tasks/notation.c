@@ -41,11 +41,8 @@ static const char *parse_sum(const tg_task *task, const char *text, int32_t *sym
     return parse_number(task, text + (*text == '+'), symbols + task->question_size / 2);
 }
 
-bool tg_task_parse(const tg_task *task, const char *text, int32_t *question, tg_error *error) {
+static bool refuse(const tg_task *task, const char *text, tg_error *error) {
     const tg_task_kind *kind = task->kind;
-    const char *rest = (kind->operands == 1 ? parse_row : parse_sum)(task, text, question);
-    if (rest && !rest[strspn(rest, " =\n")]) return true;
-
     tg_buffer form = {0};
     if (kind->operands == 1)
         tg_buffer_print(&form, error, "exactly %d digits", task->length);
@@ -61,6 +58,11 @@ bool tg_task_parse(const tg_task *task, const char *text, int32_t *question, tg_
                      (char *)form.data, text);
     free(form.data);
     return false;
+}
+
+bool tg_task_parse(const tg_task *task, const char *text, int32_t *question, tg_error *error) {
+    const char *rest = (task->kind->operands == 1 ? parse_row : parse_sum)(task, text, question);
+    return (rest && !rest[strspn(rest, " =\n")]) || refuse(task, text, error);
 }
 
 /* Writes `size` symbols that are `stride` apart. A number loses its leading zeros. */

@@ -60,7 +60,8 @@ TEST_F(Generate, TheLikeliestTokenIsFoundAnywhere) {
     for (int best = 0; best < 70; best++) {
         std::vector<tg_real> logits(71, -1);
         logits[best] = logits[69] = logits[70] = 2;
-        EXPECT_EQ(take(tg_generate(fixed_model(logits).get(), tokens(sums), nullptr, {}, &error)), std::to_string(best));
+        EXPECT_EQ(take(tg_generate(fixed_model(logits).get(), tokens(sums), nullptr, {}, &error)),
+                  std::to_string(best));
     }
 }
 

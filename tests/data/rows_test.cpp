@@ -34,6 +34,7 @@ TEST_F(Data, NoPairIsDroppedOrCutSilently) {
     EXPECT_EQ(read("\"open\ta\nshut\"\tb\n"), (Strings{"\"open|a", "shut\"|b"}));
     EXPECT_EQ(read("\"two\n\nlines\",\" a\tb\"\nc,d\n"), (Strings{"two\n\nlines| a\tb", "c|d"}));
     EXPECT_EQ(read("aei\t\nbad\tbd\nou\t\n\tx\n"), (Strings{"aei|", "bad|bd", "ou|", "|x"}));
+    EXPECT_EQ(read("a\tb\n,\t;\n"), (Strings{"a|b", ",|;"}));
     EXPECT_EQ(read("1,5;2,5\n3;4\n"), (Strings{"1,5|2,5", "3|4"}));
     EXPECT_EQ(read("up\tdown\nin\tout\nquestion\tanswer\n").size(), 3);
     const std::string note = info(whole(TG_FORMAT_PAIRS, "Title\n\ninput\toutput\na \tb\n")).note;
