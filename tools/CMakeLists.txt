@@ -15,3 +15,5 @@ tapegrad_add_program(tapegrad_gradcheck tapegrad-gradcheck tapegrad64
 # For the scripts in peers/, which build it themselves.
 tapegrad_add_program(model_probe model_probe tapegrad EXCLUDE_FROM_ALL peers/model_probe.c)
 tapegrad_add_program(time_ops time_ops tapegrad EXCLUDE_FROM_ALL peers/ops.c)
+tapegrad_add_program(time_interfaces time_interfaces tapegrad EXCLUDE_FROM_ALL peers/interfaces.c)
+target_link_libraries(time_interfaces PRIVATE ${CMAKE_DL_LIBS})
