@@ -1,32 +1,160 @@
-/* Default settings, from the size and shape of the data. */
+/* Default settings. Each follows from the size and shape of the data and from the settings chosen before it,
+ * so changing one keeps the others sensible. The constants were tuned on the runs in docs/training.md. */
 #include "run/state.h"
 
 #include <math.h>
 
 #define CHOOSE(setting, value) ((setting) = (setting) == TG_AUTO ? (value) : (setting))
 
-void tg_recipe_complete(tg_run_settings *s, const tg_dataset_info *data, run_start start) {
-    (void)start;
-    CHOOSE(s->preset, TG_PRESET_STANDARD);
-    CHOOSE(s->seed, 1);
-    CHOOSE(s->layers, 2);
-    CHOOSE(s->width, 32);
-    CHOOSE(s->heads, s->width % 16 ? 1 : s->width / 16);
-    CHOOSE(s->context, data->longest ? data->longest : 64);
-    CHOOSE(s->positions, TG_POSITIONS_LEARNED);
+/* What the data calls for, before the user's choices. */
+typedef struct plan {
+    int layers, width;
+    double tokens;       /* to read in all */
+    double batch_tokens; /* to read in a step */
+    double least_steps;
+} plan;
+
+static double clamp(double value, double low, double high) { return fmin(fmax(value, low), high); }
+
+static double training_tokens(const tg_dataset_info *data) {
+    return fmax(1, (double)data->tokens[TG_TRAINING]);
+}
+
+static double sequence_length(const tg_run_settings *s, const tg_dataset_info *data) {
+    return data->mean_length > 0 ? data->mean_length : (double)s->context;
+}
+
+/* Each question has a one-token answer, as in a table of sums. A model memorises such a table first, and only
+ * weight decay then leads it to the rule. */
+static bool is_table(const tg_dataset_info *data) {
+    return data->format == TG_FORMAT_TASK && data->mean_scored == 1;
+}
+
+/* Forward and backward, without attention. */
+static double flops_per_token(double layers, double width, const tg_dataset_info *data) {
+    return 6 * width * (12 * layers * width + data->vocab);
+}
+
+static plan plan_for_task(const tg_dataset_info *data) {
+    if (is_table(data)) return (plan){1, 64, 0, 512 * data->mean_length, 1500};
+    return (plan){2, 32, 6e5, 32 * data->mean_length, 700};
+}
+
+/* More data earns a larger model and a longer run, but fewer passes, up to a budget of work. */
+static plan plan_for_file(const tg_dataset_info *data, bool quick) {
+    const double size = training_tokens(data);
+    plan p = {.layers = 2, .width = 32, .tokens = 3700 * sqrt(size), .least_steps = 100};
+    if (size > 3e4) p.width = 48;
+    if (size > 8e4 && !quick) p.width = 64;
+    if (size > 6e5 && !quick) p = (plan){3, 80, p.tokens, .least_steps = p.least_steps};
+    if (data->format == TG_FORMAT_PAIRS) /* the aim is right answers, which come well after a low loss */
+        p.least_steps = quick ? 300 : 1000;
+    else /* rare tokens, such as words, are memorised in a few passes */
+        p.tokens = fmin(p.tokens, size * (2 + size / data->vocab / 3));
+    p.tokens = fmin(p.tokens, (quick ? 1.8e11 : 5.2e12) / flops_per_token(p.layers, p.width, data));
+    p.batch_tokens = sqrt(p.tokens);
+    return p;
+}
+
+/* A large model that already knows the language: a few small steps, within the memory of a laptop. */
+static plan plan_for_pretrained(const tg_run_settings *s, const tg_dataset_info *data, bool quick) {
+    const double affordable =
+        (quick ? 5e12 : 2.5e13) / flops_per_token((double)s->layers, (double)s->width, data);
+    return (plan){.tokens = fmin(fmin(2 * training_tokens(data), affordable), 1e6),
+                  .batch_tokens = 512,
+                  .least_steps = 10};
+}
+
+static void choose_nanogpt(tg_run_settings *s, const tg_dataset_info *data) {
+    CHOOSE(s->layers, 4);
+    CHOOSE(s->width, s->heads > 0 ? (128 + s->heads - 1) / s->heads * s->heads : 128);
+    if (s->width % 4 == 0) CHOOSE(s->heads, 4);
+    CHOOSE(s->context, data->longest > 64 ? data->longest : 64);
     CHOOSE(s->dropout, 0);
-    CHOOSE(s->steps, 400);
-    CHOOSE(s->batch, 32);
-    CHOOSE(s->optimizer, TG_MUON);
-    CHOOSE(s->lr, s->optimizer == TG_MUON ? 0.02 : s->optimizer == TG_SGD ? 0.3 : 0.003);
-    CHOOSE(s->adamw_lr, s->lr / 2);
-    CHOOSE(s->weight_decay, 0.01);
-    CHOOSE(s->clip, 1);
+    CHOOSE(s->batch, 12);
+    CHOOSE(s->steps, 2000);
+    CHOOSE(s->optimizer, TG_ADAMW);
+    if (s->optimizer == TG_ADAMW) CHOOSE(s->lr, 1e-3);
+    if (s->optimizer != TG_SGD) CHOOSE(s->weight_decay, 0.1);
+    CHOOSE(s->warmup, s->steps < 2000 ? s->steps / 20 : 100);
+    CHOOSE(s->decay, TG_DECAY_COSINE);
+    CHOOSE(s->decay_steps, 0);
+    CHOOSE(s->floor, 0.1);
+}
+
+/* The most heads that divide the width and are at least 16 wide; wider in a wide model. */
+static int64_t heads_for(int64_t width) {
+    int64_t heads = (int64_t)fmax(1, fmax(fmin((double)width / 16, 6), (double)width / 64));
+    while (width % heads != 0) heads--;
+    return heads;
+}
+
+static void choose_model(tg_run_settings *s, const tg_dataset_info *data, plan p) {
+    const int64_t heads = s->heads > 0 ? s->heads : 1;
+    CHOOSE(s->layers, p.layers);
+    CHOOSE(s->width, (p.width + heads - 1) / heads * heads);
+    CHOOSE(s->heads, heads_for(s->width));
+    CHOOSE(s->context, data->longest ? data->longest : (int64_t)clamp(training_tokens(data) - 1, 1, 64));
+    /* A table of positions takes longer to learn than a quick run lasts. */
+    const bool rotary = s->preset == TG_PRESET_QUICK && data->format == TG_FORMAT_TEXT;
+    CHOOSE(s->positions, rotary ? TG_POSITIONS_ROPE : TG_POSITIONS_LEARNED);
+}
+
+static void choose_length(tg_run_settings *s, const tg_dataset_info *data, plan p, run_start start) {
+    const double length = sequence_length(s, data);
+    const double least_batch = start == START_PRETRAINED ? 1 : data->format == TG_FORMAT_TEXT ? 2 : 16;
+    CHOOSE(s->batch, (int64_t)fmax(least_batch, exp2(round(log2(p.batch_tokens / length)))));
+    const double slowness = s->optimizer == TG_MUON || start == START_PRETRAINED ? 1 : 2;
+    const double steps = slowness * fmax(p.least_steps, p.tokens / ((double)s->batch * length));
+    const double unit = steps < 200 ? 10 : 50;
+    CHOOSE(s->steps, (int64_t)(unit * round(steps / unit)));
+}
+
+static double default_lr(const tg_run_settings *s, const tg_dataset_info *data, run_start start) {
+    const double batch_tokens = (double)s->batch * sequence_length(s, data);
+    const double noise =
+        sqrt(fmin(1, batch_tokens / 256)) * pow(fmin(1, 2000 / (double)(s->steps + 1)), 0.25);
+    const double care = start == START_RANDOM ? 1 : start == START_EARLIER_RUN ? 0.5 : 0.25;
+    if (s->optimizer == TG_SGD) return start == START_PRETRAINED ? 0.01 : 0.5 * care;
+    if (s->optimizer == TG_ADAMW) return 0.25 / fmax(32, (double)s->width) * care * noise;
+    return (start == START_PRETRAINED ? 0.001 : is_table(data) ? 0.005 : 0.02 * care) * noise;
+}
+
+static void choose_optimizer(tg_run_settings *s, const tg_dataset_info *data, run_start start) {
+    CHOOSE(s->lr, default_lr(s, data, start));
+    CHOOSE(s->adamw_lr, s->lr * fmin(1, 64 / (double)s->width));
+    CHOOSE(s->momentum, s->optimizer == TG_MUON ? 0.85 : 0);
     CHOOSE(s->beta1, 0.9);
     CHOOSE(s->beta2, 0.99);
-    CHOOSE(s->momentum, s->optimizer == TG_MUON ? 0.9 : 0);
-    CHOOSE(s->warmup, s->steps * 3 / 100);
-    CHOOSE(s->decay_steps, s->steps * 6 / 10);
+    CHOOSE(s->clip, 1);
+    CHOOSE(s->warmup, (s->steps * (start == START_RANDOM && s->optimizer == TG_MUON ? 3 : 10) + 50) / 100);
     CHOOSE(s->decay, TG_DECAY_LINEAR);
+    CHOOSE(s->decay_steps, (s->steps + 1) / 2);
     CHOOSE(s->floor, 0);
+}
+
+/* Both grow with the number of passes over the data. SGD's weight decay is another quantity, and stays off.
+ */
+static void choose_regularisers(tg_run_settings *s, const tg_dataset_info *data) {
+    const double passes =
+        (double)s->steps * (double)s->batch * sequence_length(s, data) / training_tokens(data);
+    const double decay = round(100 * clamp(0.07 * sqrt(passes), 0.1, 0.5)) / 100;
+    if (s->optimizer == TG_SGD) CHOOSE(s->weight_decay, 0);
+    CHOOSE(s->weight_decay, is_table(data) && s->optimizer == TG_ADAMW ? 1 : decay);
+    CHOOSE(s->dropout, data->format == TG_FORMAT_TASK || passes < 15 ? 0 : passes < 100 ? 0.1 : 0.2);
+}
+
+void tg_recipe_complete(tg_run_settings *s, const tg_dataset_info *data, run_start start) {
+    CHOOSE(s->preset, TG_PRESET_STANDARD);
+    CHOOSE(s->seed, 1);
+    if (s->preset == TG_PRESET_NANOGPT) choose_nanogpt(s, data);
+    CHOOSE(s->optimizer, start == START_PRETRAINED ? TG_ADAMW : TG_MUON);
+    const bool quick = s->preset == TG_PRESET_QUICK;
+    const plan p = start == START_PRETRAINED        ? plan_for_pretrained(s, data, quick)
+                   : data->format == TG_FORMAT_TASK ? plan_for_task(data)
+                                                    : plan_for_file(data, quick);
+    choose_model(s, data, p);
+    choose_length(s, data, p, start);
+    choose_optimizer(s, data, start);
+    choose_regularisers(s, data);
 }

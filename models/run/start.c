@@ -9,6 +9,8 @@
 #include <unistd.h>
 #include <utf8proc.h>
 
+enum { PRETRAINED_WINDOW = 256 }; /* GPT-2's whole context of 1,024 would take gigabytes a sequence */
+
 static tg_transformer_config config_of(const tg_model *model) {
     return tg_transformer_get_config(tg_model_transformer(model));
 }
@@ -108,16 +110,17 @@ static bool start_from(tg_run *run, tg_dataset_options data, const tg_model *sou
                        tg_error *error) {
     tg_run_settings *s = &run->state->record.settings;
     tg_transformer_config config = config_of(source);
-    const bool chosen_context = s->context != TG_AUTO;
     if (!inherit_shape(s, config, error) ||
         !inherit_data(&data, source, earlier ? &earlier->record : NULL, error) ||
         !open_data(run, data, error))
         return false;
     const tg_dataset_info info = tg_dataset_get_info(run->dataset);
     if (earlier) run->state->earlier_steps = earlier->earlier_steps + earlier->record.step;
-    if (earlier && !chosen_context && !info.longest)
-        s->context =
-            (int64_t)fmin((double)earlier->record.settings.context, (double)info.tokens[TG_TRAINING] - 1);
+    if (s->context == TG_AUTO && info.format == TG_FORMAT_TEXT) {
+        const double window =
+            earlier ? (double)earlier->record.settings.context : fmin(config.context, PRETRAINED_WINDOW);
+        s->context = (int64_t)fmax(1, fmin(window, (double)info.tokens[TG_TRAINING] - 1));
+    }
     const bool pretrained =
         !earlier || tg_tokenizer_get_info(data.tokenizer).kinds[TG_INPUT] == TG_TOKENS_BPE;
     tg_recipe_complete(s, &info, pretrained ? START_PRETRAINED : START_EARLIER_RUN);

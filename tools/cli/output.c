@@ -136,8 +136,8 @@ static void write_in_dollar_quotes(FILE *stream, const char *word) {
 }
 
 const char *cli_quote(cli_context *cli, const char *word) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%";
-    if (*word && !word[strspn(word, plain)]) return word;
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@%=";
+    if (*word && *word != '=' && !word[strspn(word, plain)]) return word;
     const bool printable = strcmp(cli_visible(cli, word), word) == 0;
     return capture(cli, printable ? write_in_quotes : write_in_dollar_quotes, word);
 }
