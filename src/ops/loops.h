@@ -67,4 +67,15 @@ int tg_axis(tg_call *call, int axis, int rank);
 /* The lines that run along axes [first, end) of a shape. */
 tg_lines tg_lines_of(tg_shape shape, int first, int end);
 
+/* Views of an array [outer, length, inner], and of one [outer, 1, inner] that has a value for each line. */
+static inline tg_view each_element(const tg_real *data, tg_lines lines) {
+    return (tg_view){(tg_real *)data,
+                     {3, {lines.outer, lines.length, lines.inner}},
+                     {lines.length * lines.inner, lines.inner, 1}};
+}
+
+static inline tg_view each_line(const tg_real *data, tg_lines lines) {
+    return each_element(data, (tg_lines){lines.outer, 1, lines.inner});
+}
+
 #endif

@@ -20,14 +20,6 @@ static tg_lines input_lines(tg_call *call) {
     return tg_lines_of(shape, axis, axis + 1);
 }
 
-static tg_view each_element(const tg_real *data, tg_lines lines) {
-    return tg_view_of(data, (tg_shape){3, {lines.outer, lines.length, lines.inner}});
-}
-
-static tg_view each_line(const tg_real *data, tg_lines lines) {
-    return tg_view_of(data, (tg_shape){3, {lines.outer, 1, lines.inner}});
-}
-
 static tg_shape reduced_shape(tg_call *call) {
     const reduce_args *args = call->args;
     const tg_shape shape = call->in[0]->shape;
@@ -142,7 +134,10 @@ static void find_winners(const void *context, int64_t begin, int64_t end, int th
         const tg_real *x = job.x + start;
         const tg_real max = job.y[line];
         int64_t i = 0;
-        while (isnan(max) ? !isnan(x[i * step]) : x[i * step] < max) i++;
+        if (isnan(max))
+            while (!isnan(x[i * step])) i++;
+        else
+            while (x[i * step] < max) i++;
         if (job.indices) job.indices[line] = (int32_t)i;
         if (job.dx) job.dx[start + i * step] += job.dy[line];
     }

@@ -1,63 +1,84 @@
 /* Softmax and its logarithm along any axis. Subtracting a line's maximum m changes neither, and keeps the
- * exponentials from overflowing. */
+ * exponentials from overflowing. Each takes a few passes, so it works on one slab at a time: as many whole
+ * lines as stay in the cache. */
 #include "ops/loops.h"
 
 #include <tapegrad/reduce.h>
 
-static int axis_of(tg_call *call) { return tg_axis(call, *(const int *)call->args, call->in[0]->shape.rank); }
+enum { SLAB_ELEMENTS = 1 << 18 };
+
+typedef struct {
+    tg_call *call;
+    tg_lines lines;
+    int64_t start, size;
+} slab;
 
 static tg_shape softmax_shape(tg_call *call) {
-    (void)axis_of(call);
+    (void)tg_axis(call, *(const int *)call->args, call->in[0]->shape.rank);
     return call->in[0]->shape;
 }
 
-static tg_view whole(const tg_call *call, const tg_real *data) { return tg_view_of(data, call->out.shape); }
+static slab first_slab(tg_call *call) {
+    const int axis = tg_axis(call, *(const int *)call->args, call->out.shape.rank);
+    tg_lines lines = tg_lines_of(call->out.shape, axis, axis + 1);
+    if (call->out.size > SLAB_ELEMENTS) lines.outer = ceil_div(SLAB_ELEMENTS, lines.length * lines.inner);
+    return (slab){call, lines, 0, lines.outer * lines.length * lines.inner};
+}
 
-/* Reduces each line, keeping the axis so that the results broadcast back along it. */
-static tg_view per_line(tg_call *call, tg_reduce_pass pass, const tg_real *values) {
-    const int axis = axis_of(call);
-    tg_shape shape = call->out.shape;
-    const tg_lines lines = tg_lines_of(shape, axis, axis + 1);
-    shape.dims[axis] = 1;
-    const tg_view results = tg_view_of(scratch_values(call, lines.outer * lines.inner), shape);
-    tg_reduce(call, pass, results.data, values, lines);
-    return results;
+static void next_slab(slab *s) {
+    s->start += s->size;
+    s->size = tape_usable(s->call->tape) ? min64(s->size, s->call->out.size - s->start) : 0;
+    s->lines.outer = s->size / (s->lines.length * s->lines.inner);
+}
+
+/* The slab's part of an array shaped like the input. */
+static tg_view part(const slab *s, const tg_real *data) { return each_element(data + s->start, s->lines); }
+
+/* One result a line, which broadcasts back along it. */
+static tg_view per_line(const slab *s, tg_reduce_pass pass, tg_view values) {
+    tg_real *results = scratch_values(s->call, s->lines.outer * s->lines.inner);
+    tg_reduce(s->call, pass, results, values.data, s->lines);
+    return each_line(results, s->lines);
 }
 
 /* Writes e^(x - m) to y, and returns m. */
-static tg_view exponentiate(tg_call *call, tg_real *y) {
-    const tg_view max = per_line(call, reductions(call)->max, call->in[0]->data);
-    tg_map(call, formulas(call)->shifted_exp.value,
-           &(tg_mapping){.out = whole(call, y), .a = input_view(call, 0), .b = max});
+static tg_view exponentiate(const slab *s, tg_real *y) {
+    const tg_view x = part(s, s->call->in[0]->data);
+    const tg_view max = per_line(s, reductions(s->call)->max, x);
+    tg_map(s->call, formulas(s->call)->shifted_exp.value, &(tg_mapping){.out = part(s, y), .a = x, .b = max});
     return max;
 }
 
 /* Runs a gradient formula that reads y, dy and, as a, the sum of each line of `terms`. */
-static void backward_with_sums(tg_call *call, tg_tile_kernel formula, const tg_real *dy,
-                               const tg_real *terms) {
-    const tg_view sums = per_line(call, reductions(call)->sum, terms);
-    const tg_grad_slot dx = tg_input_grad_slot(call, 0);
-    tg_map(call, formula,
-           &(tg_mapping){.out = whole(call, dx.data),
-                         .a = sums,
-                         .y = whole(call, call->out.data),
-                         .dy = whole(call, dy),
+static void backward_with_sums(const slab *s, tg_tile_kernel formula, tg_grad_slot dx, const tg_real *dy,
+                               tg_view terms) {
+    tg_map(s->call, formula,
+           &(tg_mapping){.out = part(s, dx.data),
+                         .a = per_line(s, reductions(s->call)->sum, terms),
+                         .y = part(s, s->call->out.data),
+                         .dy = part(s, dy),
                          .accumulate = dx.accumulate});
 }
 
 /* y = e^(x - m) / sum(e^(x - m)), and dx = y (dy - sum(y dy)). */
 static void softmax_forward(tg_call *call, tg_real *y) {
-    exponentiate(call, y);
-    const tg_view sums = per_line(call, reductions(call)->sum, y);
-    tg_map(call, formulas(call)->div.value,
-           &(tg_mapping){.out = whole(call, y), .a = whole(call, y), .b = sums});
+    for (slab s = first_slab(call); s.size > 0; next_slab(&s)) {
+        exponentiate(&s, y);
+        const tg_view powers = part(&s, y);
+        const tg_view sums = per_line(&s, reductions(call)->sum, powers);
+        tg_map(call, formulas(call)->div.value, &(tg_mapping){.out = powers, .a = powers, .b = sums});
+    }
 }
 
 static void softmax_backward(tg_call *call, const tg_real *dy) {
-    const tg_view products = whole(call, scratch_values(call, call->out.size));
-    tg_map(call, formulas(call)->mul.value,
-           &(tg_mapping){.out = products, .a = whole(call, call->out.data), .b = whole(call, dy)});
-    backward_with_sums(call, formulas(call)->softmax_grad.value, dy, products.data);
+    const tg_grad_slot dx = tg_input_grad_slot(call, 0);
+    tg_real *room = scratch_values(call, first_slab(call).size);
+    for (slab s = first_slab(call); room && s.size > 0; next_slab(&s)) {
+        const tg_view products = each_element(room, s.lines);
+        tg_map(call, formulas(call)->mul.value,
+               &(tg_mapping){.out = products, .a = part(&s, call->out.data), .b = part(&s, dy)});
+        backward_with_sums(&s, formulas(call)->softmax_grad.value, dx, dy, products);
+    }
 }
 
 tg_tensor tg_softmax(tg_tensor x, int axis) {
@@ -68,15 +89,19 @@ tg_tensor tg_softmax(tg_tensor x, int axis) {
 
 /* y = x - m - ln sum(e^(x - m)), and dx = dy - e^y sum(dy). */
 static void log_softmax_forward(tg_call *call, tg_real *y) {
-    const tg_view max = exponentiate(call, y);
-    const tg_view sums = per_line(call, reductions(call)->sum, y);
-    tg_map(call, formulas(call)->log.value, &(tg_mapping){.out = sums, .a = sums});
-    tg_map(call, formulas(call)->log_softmax.value,
-           &(tg_mapping){.out = whole(call, y), .a = input_view(call, 0), .b = max, .c = sums});
+    for (slab s = first_slab(call); s.size > 0; next_slab(&s)) {
+        const tg_view max = exponentiate(&s, y);
+        const tg_view sums = per_line(&s, reductions(call)->sum, part(&s, y));
+        tg_map(call, formulas(call)->log.value, &(tg_mapping){.out = sums, .a = sums});
+        tg_map(call, formulas(call)->log_softmax.value,
+               &(tg_mapping){.out = part(&s, y), .a = part(&s, call->in[0]->data), .b = max, .c = sums});
+    }
 }
 
 static void log_softmax_backward(tg_call *call, const tg_real *dy) {
-    backward_with_sums(call, formulas(call)->log_softmax_grad.value, dy, dy);
+    const tg_grad_slot dx = tg_input_grad_slot(call, 0);
+    for (slab s = first_slab(call); dx.data && s.size > 0; next_slab(&s))
+        backward_with_sums(&s, formulas(call)->log_softmax_grad.value, dx, dy, part(&s, dy));
 }
 
 tg_tensor tg_log_softmax(tg_tensor x, int axis) {

@@ -130,6 +130,21 @@ TEST(Corners, SoftmaxOfHugeAndInfiniteScores) {
     EXPECT_TRUE(close(slope(tg_log_softmax(x, 1), x), {0, 0, 1, -1, NAN, NAN}, EPSILON, 2));
 }
 
+TEST(Corners, SoftmaxOfATensorPastTheCacheEqualsItsDefinition) {
+    for (const int axis : {1, 2}) {
+        const Tape tape;
+        const tg_shape shape = TG_SHAPE(11, 301, 101);
+        const tg_real *values = tg_data(tg_normal(tape, shape, 0, 1));
+        const tg_tensor x = tg_variable(tape, values, shape), twin = tg_variable(tape, values, shape);
+        const tg_tensor p = tg_div(tg_exp(twin), tg_sum_axis(tg_exp(twin), axis, true));
+        const tg_tensor fused = tg_add(tg_softmax(x, axis), tg_log_softmax(x, axis)),
+                        composed = tg_add(p, tg_log(p));
+        ASSERT_TRUE(tg_backward_with(tg_add(fused, composed), tg_data(tg_normal(tape, shape, 0, 1))));
+        EXPECT_TRUE(close(values_of(fused), values_of(composed), 32 * EPSILON, 1));
+        EXPECT_TRUE(close(gradient_of(x), gradient_of(twin), 32 * EPSILON, 1));
+    }
+}
+
 TEST(Corners, LongSumsKeepTheirDigits) {
     const Tape tape;
     const int64_t count = FLOAT64 ? 1 << 21 : 1 << 25;
