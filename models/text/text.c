@@ -11,7 +11,6 @@
 
 enum {
     BYTE_ORDER_MARK = 0xfeff,
-    PLANE = 0x10000,
     MAX_RUN = 256, /* bytes normalised at once, since ordering accents takes quadratic time */
     EXPANSION = 4, /* a character decomposes into at most this many */
     READ_SIZE = 1 << 20,
@@ -20,7 +19,7 @@ enum {
 typedef struct cleaner {
     tg_buffer *text;
     size_t read, written;   /* written <= read */
-    signed char *stability; /* [PLANE]: 1 stable, -1 not, 0 not known yet */
+    signed char *stability; /* [COMMON_CODES]: 1 stable, -1 not, 0 not known yet */
 } cleaner;
 
 /* Writes the composed form of at most MAX_RUN valid bytes to `out`, which holds MAX_RUN * EXPANSION + 1 code
@@ -34,7 +33,7 @@ static size_t compose(const char *run, size_t size, utf8proc_int32_t *out) {
 
 /* Whether a character is its own composed form and never joins the one before it. false is always safe. */
 static bool is_stable(cleaner *c, const char *at, int size, int32_t code) {
-    if (code < 0x80 || code >= PLANE) return code < 0x80;
+    if (code < 0x80 || code >= COMMON_CODES) return code < 0x80;
     if (!c->stability[code]) {
         utf8proc_int32_t composed[MAX_RUN * EXPANSION + 1];
         const utf8proc_category_t category = utf8proc_category(code);
@@ -113,7 +112,7 @@ static bool refuse_byte(const cleaner *c, const char *name, tg_error *error) {
 }
 
 bool tg_clean_text(tg_buffer *text, const char *name, tg_error *error) {
-    cleaner c = {.text = text, .stability = tg_allocate(PLANE, 1, error)};
+    cleaner c = {.text = text, .stability = tg_allocate(COMMON_CODES, 1, error)};
     bool ok = c.stability != NULL;
     while (ok && c.read < text->size) {
         char *data = text->data;

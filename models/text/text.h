@@ -7,6 +7,9 @@
 
 #include <utf8proc.h>
 
+/* Code points below this, Unicode's basic plane, are worth a table. */
+enum { COMMON_CODES = 0x10000 };
+
 /* Cleans `text` in place. Bytes that are not UTF-8, and NULs, are errors that give `name` and the line. */
 bool tg_clean_text(tg_buffer *text, const char *name, tg_error *error);
 

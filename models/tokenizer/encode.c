@@ -7,8 +7,10 @@
 
 enum { SHOWN_BYTES = 200 };
 
-/* A token that was not found: an open vocabulary learns it, and a closed one refuses it by name. */
-static int32_t new_token(tg_vocabulary *vocabulary, const char *name, size_t size, tg_error *error) {
+/* The id of a token. If there is none, an open vocabulary learns it, and a closed one refuses it by name. */
+static int32_t look_up(tg_vocabulary *vocabulary, const char *name, size_t size, tg_error *error) {
+    const int32_t id = tg_vocabulary_find(vocabulary, name, size);
+    if (id != TG_NO_TOKEN) return id;
     if (vocabulary->open) return tg_vocabulary_add(vocabulary, name, size, true, error);
     int32_t code = 0;
     if (next_character(name, name + size, &code) != (int64_t)size)
@@ -31,8 +33,11 @@ static const char *encode_characters(tg_vocabulary *vocabulary, const char *at, 
     for (int size = 0; at < end; at += size) {
         int32_t code = 0;
         size = next_character(at, end, &code);
-        if (size < 0 || (!by_code[code] && new_token(vocabulary, at, size, error) == TG_NO_TOKEN)) break;
-        *ids++ = by_code[code] - 1;
+        if (size < 0) break;
+        const int32_t id =
+            code < COMMON_CODES && by_code[code] ? by_code[code] - 1 : look_up(vocabulary, at, size, error);
+        if (id == TG_NO_TOKEN) break;
+        *ids++ = id;
     }
     *out = ids;
     return at;
@@ -41,8 +46,7 @@ static const char *encode_characters(tg_vocabulary *vocabulary, const char *at, 
 static const char *encode_words(tg_vocabulary *vocabulary, const char *at, const char *end, int32_t **out,
                                 tg_error *error) {
     for (size_t size = 0; (size = next_word(&at, end)) > 0; at += size) {
-        int32_t id = tg_vocabulary_find(vocabulary, at, size);
-        if (id == TG_NO_TOKEN) id = new_token(vocabulary, at, size, error);
+        const int32_t id = look_up(vocabulary, at, size, error);
         if (id == TG_NO_TOKEN) break;
         *(*out)++ = id;
     }

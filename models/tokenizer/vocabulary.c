@@ -7,13 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CODE_POINTS = 0x110000, FIRST_SLOTS = 256 };
+enum { FIRST_SLOTS = 256 };
 
 tg_vocabulary *tg_vocabulary_new(tg_error *error) {
     tg_vocabulary *vocabulary = tg_allocate(1, sizeof *vocabulary, error);
     if (!vocabulary) return NULL;
     vocabulary->references = 1;
-    vocabulary->by_code = tg_allocate(CODE_POINTS, sizeof(int32_t), error); /* most pages stay untouched */
+    vocabulary->by_code = tg_allocate(COMMON_CODES, sizeof(int32_t), error);
     vocabulary->slots = tg_allocate(FIRST_SLOTS, sizeof(int32_t), error);
     vocabulary->slot_count = FIRST_SLOTS;
     if (vocabulary->by_code && vocabulary->slots) return vocabulary;
@@ -77,7 +77,7 @@ int32_t tg_vocabulary_add(tg_vocabulary *vocabulary, const char *name, size_t si
     const int32_t id = vocabulary->count++;
     int32_t code = 0;
     if (findable) *slot_of(vocabulary, name, size) = id + 1;
-    if (findable && next_character(name, name + size, &code) == (int64_t)size)
+    if (findable && next_character(name, name + size, &code) == (int64_t)size && code < COMMON_CODES)
         vocabulary->by_code[code] = id + 1;
     return id;
 }

@@ -14,7 +14,7 @@ typedef struct tg_vocabulary {
     bool open;        /* while a dataset is being read: encoding adds the tokens that it lacks */
     tg_buffer names;  /* C strings, end to end */
     tg_buffer starts; /* size_t [count]: where each name starts */
-    int32_t *by_code; /* id + 1 by code point, for names of one character */
+    int32_t *by_code; /* [COMMON_CODES]: id + 1 of a name of one character, as a short cut */
     int32_t *slots;   /* id + 1 by hash of the name, with linear probing */
     size_t slot_count;
     tg_bpe *bpe;        /* optional; it does the encoding */

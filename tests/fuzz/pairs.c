@@ -1,17 +1,8 @@
 /* libFuzzer target: any bytes as a file of pairs, lines or text. Whatever loads must give batches of valid
  * ids, a tokeniser that survives JSON, and examples that it can encode. */
-#include <tapegrad/tapegrad.h>
+#include "fuzz.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-static void require(bool holds) {
-    if (!holds) abort();
-}
 
 static void use(tg_dataset *dataset) {
     tg_error error = {0};
@@ -30,16 +21,14 @@ static void use(tg_dataset *dataset) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
-    char path[] = "/tmp/tapegrad-fuzz-XXXXXX";
-    const int file = mkstemp(path);
-    require(file >= 0 && write(file, bytes, size) == (ssize_t)size && close(file) == 0);
+    put_file("input", bytes, size);
     const tg_format formats[] = {TG_FORMAT_PAIRS, TG_FORMAT_PAIRS, TG_FORMAT_PAIRS, TG_FORMAT_LINES,
                                  TG_FORMAT_TEXT};
-    const tg_dataset_options options = {formats[size % 5], .path = path,
+    const tg_dataset_options options = {formats[size % 5], .path = "input",
                                         .kinds = {size % 2 ? TG_TOKENS_WORDS : TG_TOKENS_CHARS}};
     tg_error error = {0};
     tg_dataset *dataset = tg_dataset_new(options, &error);
-    require((dataset == NULL) == tg_failed(&error) && remove(path) == 0);
+    require((dataset == NULL) == tg_failed(&error));
     if (dataset) use(dataset);
     tg_dataset_free(dataset);
     return 0;
