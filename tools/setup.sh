@@ -64,3 +64,20 @@ configure() {
 
 # build FOLDER [OPTION...]. Progress goes to stderr, which leaves stdout to the program that follows.
 build() { cmake --build "$1" --parallel "$jobs" "${@:2}" >&2; }
+
+# For scripts that run only on Debian: installs those of the named packages that are missing.
+need_debian() {
+    local package
+    for package; do want "$package" "$package" dpkg -s "$package"; done
+    install_missing
+}
+
+# Calls stage_NAME for each name.
+run_stages() {
+    local stage
+    for stage; do
+        echo "=== $stage, at $SECONDS s"
+        "stage_$stage"
+    done
+    echo "=== passed, in $SECONDS s"
+}

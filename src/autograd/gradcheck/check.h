@@ -33,6 +33,7 @@ typedef struct check_input {
     tg_real *moved;        /* the values that the subject reads: a copy, which probes move and put back */
     tg_real *grad;         /* what backward gives */
     double grad_rms;
+    double grad_noise; /* the most that backward's own rounding was seen to move an element */
 } check_input;
 
 typedef struct check_subject {
@@ -65,6 +66,7 @@ typedef struct check_probe {
     check_outcome outcome;
     double analytic, numeric;
     double margin; /* how far apart those two may be */
+    double noise;  /* backward's share of that */
     double scale;  /* the size that such a slope typically has */
 } check_probe;
 

@@ -41,13 +41,28 @@ const tg_node *tg_check_forward(check_subject *subject) {
     return subject->root;
 }
 
+static tg_real *filled(tg_tape *tape, int64_t count, double value) {
+    tg_real *values = tg_tape_allocate(tape, count, sizeof *values);
+    for (int64_t i = 0; values && i < count; i++) values[i] = (tg_real)value;
+    return values;
+}
+
+/* Gives backward a buffer of NaN to reuse, so that an op cannot take an uninitialised slot for zeros. */
+static void plant_spare(tg_tape *tape, int64_t size) {
+    if (tape->spare_count < TG_SPARE_BUFFERS)
+        tape->spares[tape->spare_count++] = (tg_spare_buffer){filled(tape, size, NAN), size};
+}
+
 bool tg_check_backward(check_subject *subject, const tg_real *upstream, double start) {
     tg_tape *tape = subject->tape;
     const tg_node *root = tg_check_forward(subject);
-    for (int i = 0; root && start != 0 && i < subject->input_count; i++) {
+    if (root) plant_spare(tape, root->call.out.size);
+    for (int i = 0; root && i < subject->input_count; i++) {
         tg_node *leaf = tape->nodes[subject->leaves[i].index];
-        leaf->grad = tg_tape_allocate(tape, leaf->call.out.size, sizeof *leaf->grad);
-        for (int64_t j = 0; leaf->grad && j < leaf->call.out.size; j++) leaf->grad[j] = (tg_real)start;
+        if (start != 0)
+            leaf->grad = filled(tape, leaf->call.out.size, start);
+        else
+            plant_spare(tape, leaf->call.out.size);
     }
     if (root && root->call.out.size != subject->out.size)
         tg_fail(tape, "gradcheck: the size of the function's result changes from one call to the next");
@@ -84,6 +99,29 @@ static void keep_gradient(check_subject *subject, int index) {
     subject->largest_grad = fmax(subject->largest_grad, input->grad_rms);
 }
 
+/* Backward rounds too, and where its terms cancel, as in a saturated softmax, rounding is all that is left.
+ * Nudging the upstream gradient in its last bits shows how much. A backward that varies with no nudge at all
+ * reads memory that it should not, which is no excuse. */
+static void measure_grad_noise(check_subject *subject) {
+    tg_real *nudged = tg_check_allocate(subject, subject->out.size, sizeof *nudged);
+    tg_random random = tg_random_new(subject->seed, 0);
+    for (int round = 0; nudged && round < 6; round++) {
+        for (int64_t i = 0; i < subject->out.size; i++)
+            nudged[i] =
+                (tg_real)(subject->weights[i] * (1 + 8 * round * ROUNDING * tg_random_uniform(&random)));
+        if (!tg_check_backward(subject, nudged, 0)) return;
+        for (int i = 0; i < subject->input_count; i++) {
+            check_input *input = &subject->inputs[i];
+            const tg_real *grad = input->grad ? tg_check_grad(subject, i) : NULL;
+            for (int64_t j = 0; grad && j < input->operand.size; j++) {
+                const double moved = fabs((double)grad[j] - input->grad[j]);
+                if (moved > 0 && round == 0) return;
+                if (isfinite(moved)) input->grad_noise = fmax(input->grad_noise, moved);
+            }
+        }
+    }
+}
+
 bool tg_check_prepare(check_subject *subject) {
     for (int i = 0; i < subject->input_count; i++) {
         check_input *input = &subject->inputs[i];
@@ -101,6 +139,7 @@ bool tg_check_prepare(check_subject *subject) {
     if (!tg_check_backward(subject, subject->weights, 0)) return false;
     for (int i = 0; i < subject->input_count; i++)
         if (subject->inputs[i].operand.needs_grad) keep_gradient(subject, i);
+    measure_grad_noise(subject);
     return !tg_failed(subject->error);
 }
 

@@ -6,7 +6,7 @@
 
 static const char *const ADVICE[] = {
     [TG_MISTAKE_NO_GRADIENT] = "no gradient is written for this input",
-    [TG_MISTAKE_NOT_FINITE] = "backward makes a NaN or an infinity where the slope is finite",
+    [TG_MISTAKE_NOT_FINITE] = "backward makes a NaN or an infinity, or leaves part of a slot unwritten",
     [TG_MISTAKE_OVERWRITE] = "`=` for `+=`: backward loses the gradient that the input already had",
     [TG_MISTAKE_UPSTREAM_IGNORED] = "the upstream gradient is ignored: multiply by dy",
     [TG_MISTAKE_MISSING_SUM] = "a missing sum over an axis along which this input is broadcast",
@@ -37,7 +37,8 @@ void tg_check_say_findings(tg_gradcheck_report *report, tg_shape shape, const tg
     if (report->mistake != TG_MISTAKE_UNKNOWN)
         tg_check_say(report, "\n  likely mistake: %s", ADVICE[report->mistake]);
     if (report->mistake == TG_MISTAKE_FACTOR)
-        tg_check_say(report, ": backward gives %.4g times the gradient", report->analytic / report->numeric);
+        tg_check_say(report, ": backward gives %.*g times the gradient",
+                     sizeof(tg_real) == sizeof(float) ? 3 : 6, report->analytic / report->numeric);
 }
 
 void tg_check_say_counts(tg_gradcheck_report *report) {
