@@ -26,10 +26,11 @@ static bool other_kind(const char *path, const char *start, tg_error *error) {
     if (strncmp(start, "PK\3\4", 4) == 0 || (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5))
         return tg_error_set(
             error, TG_INVALID,
-            "%s is a zip or a pickle, as PyTorch saves, and not a checkpoint. Convert it: python -c "
-            "\"import sys, torch, safetensors.torch as s; s.save_file({k: v.contiguous().clone() for "
-            "k, v in torch.load(sys.argv[1], 'cpu', weights_only=True).items()}, "
-            "'model.safetensors')\" FILE",
+            "%.200s is a zip or a pickle, as PyTorch saves, and not a checkpoint. To convert it: "
+            "python -c \"import sys, torch, safetensors.torch as s; "
+            "d = torch.load(sys.argv[1], 'cpu', weights_only=True); "
+            "s.save_file({k: v.contiguous().clone() for k, v in d.get('model', d).items()}, "
+            "sys.argv[2])\" FILE model.safetensors",
             path);
     if (strncmp(start, "GGUF", 4) == 0)
         return tg_error_set(error, TG_INVALID, "%s is a GGUF file, not a checkpoint", path);

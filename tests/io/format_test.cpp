@@ -80,7 +80,7 @@ TEST_F(Files, EachFaultOfAHeaderIsNamed) {
         {std::string(8, '\xff') + "{}", "the limit is"},
         {"", "it is empty"},
         {"PK\3\4 and so on", "weights_only=True"},
-        {"\x80\2\x8a\12 and so on", "'model.safetensors')\" FILE"},
+        {"\x80\2\x8a\12 and so on", "FILE model.safetensors"},
         {"version https://git-lfs", "git lfs pull"},
         {"First Citizen: speak", "is not a checkpoint"},
     };

@@ -109,7 +109,8 @@ void cli_inspect(cli_context *cli) {
     struct stat status;
     const bool folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     tg_model *model = folder ? tg_model_load(path, &cli->error) : NULL;
-    if (folder) path = cli_format(cli, "%s/model.safetensors", path);
+    if (folder)
+        path = cli_format(cli, "%s%smodel.safetensors", path, path[strlen(path) - 1] == '/' ? "" : "/");
     tg_checkpoint *file = tg_checkpoint_open(path, &cli->error);
     if (!folder && tg_checkpoint_metadata(file, "model") && tg_checkpoint_metadata(file, "tokenizer"))
         model = tg_model_load(path, &cli->error);

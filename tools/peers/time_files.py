@@ -29,14 +29,18 @@ def best_of_probe(*command: str | Path) -> list[float]:
 
 def time_saving(probe: Path, folder: Path, work: Path) -> None:
     ours, theirs = work / "model.safetensors.gz", work / "model.npz"
-    weights = {k: v for k, v in load_file(folder / "model.safetensors").items() if not k.endswith(".attn.bias")}
+    weights = {
+        k: v for k, v in load_file(folder / "model.safetensors").items() if not k.endswith(".attn.bias")
+    }
     size = sum(array.nbytes for array in weights.values())
     saves = [
         ("tapegrad", ours, best_of_probe(probe, "save", folder, ours)[1]),
         ("numpy", theirs, seconds(lambda: np.savez_compressed(theirs, **weights))),
     ]
     for name, file, took in saves:
-        print(f"save, {name}: {took:.3f} s, {size / took / 1e6:.0f} MB/s, {file.stat().st_size:,} of {size:,} bytes")
+        print(
+            f"save, {name}: {took:.3f} s, {size / took / 1e6:.0f} MB/s, {file.stat().st_size:,} of {size:,} bytes"
+        )
     print(f"load of that checkpoint: {best_of_probe(probe, 'ids', ours, '/dev/null')[0]:.3f} s")
 
 
@@ -52,7 +56,9 @@ def time_loading(probe: Path, folder: Path, text: Path) -> None:
     their_load = min(seconds(load) for _ in range(REPEATS))
     their_encode = min(seconds(lambda: tokenizer(content, verbose=False)) for _ in range(REPEATS))
     our_load, our_encode = best_of_probe(probe, "ids", folder, text)
-    print(f"load of the folder: tapegrad {our_load:.3f} s, transformers {their_load:.3f} s (after its imports)")
+    print(
+        f"load of the folder: tapegrad {our_load:.3f} s, transformers {their_load:.3f} s (after its imports)"
+    )
     print(f"tokenise: tapegrad {our_encode:.3f} s, transformers {their_encode:.3f} s")
 
 

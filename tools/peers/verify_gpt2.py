@@ -52,7 +52,9 @@ class Checker:
         ids = AutoTokenizer.from_pretrained(theirs)(text, verbose=False).input_ids[: model.config.n_positions]
         expected = model(torch.tensor([ids])).logits.numpy().ravel()
         worst = float(np.abs(got - expected).max())
-        self.report(f"{what}, logits", worst <= tolerance, f"{len(ids)} positions differ by at most {worst:.1e}")
+        self.report(
+            f"{what}, logits", worst <= tolerance, f"{len(ids)} positions differ by at most {worst:.1e}"
+        )
 
     def greedy(self, folder: Path) -> None:
         options = ["--prompt", PROMPT, "--temperature", "0", "--max-tokens", "50", "--json"]
@@ -71,7 +73,9 @@ class Checker:
         self.logits(f"export of {what}", source, out, text, tolerance)
         AutoModelForCausalLM.from_pretrained(out).save_pretrained(again)
         AutoTokenizer.from_pretrained(out).save_pretrained(again)
-        before, after = (run(self.probe, "logits", folder, self.work / "text").stdout for folder in (source, again))
+        before, after = (
+            run(self.probe, "logits", folder, self.work / "text").stdout for folder in (source, again)
+        )
         self.report(f"export of {what}, saved again by transformers", before == after)
         shutil.rmtree(out)
         shutil.rmtree(again)
