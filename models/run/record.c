@@ -25,13 +25,10 @@ static double *score_of(tg_history_point *point, int index) {
     return (double *)((char *)point + scores[index].offset);
 }
 
-static bool no_memory(tg_error *error) {
-    return tg_error_set(error, TG_NO_MEMORY, "out of memory for the record of the run");
-}
-
 bool tg_state_set_text(const char **field, const char *text, tg_error *error) {
-    char *copy = text ? strdup(text) : NULL;
-    if (text && !copy) return no_memory(error);
+    char *copy = text ? tg_allocate(strlen(text) + 1, 1, error) : NULL;
+    if (text && !copy) return false;
+    if (copy) memcpy(copy, text, strlen(text) + 1);
     free((void *)*field);
     *field = copy;
     return !tg_failed(error);
@@ -42,7 +39,7 @@ bool tg_state_add_point(run_state *state, tg_history_point point, tg_error *erro
     tg_history_point *history = (tg_history_point *)record->history;
     if ((record->points & (record->points - 1)) == 0) { /* full at each power of two */
         history = realloc(history, (2 * record->points + 1) * sizeof *history);
-        if (!history) return no_memory(error);
+        if (!history) return tg_error_set(error, TG_NO_MEMORY, "out of memory for the history");
     }
     history[record->points++] = point;
     record->history = history;

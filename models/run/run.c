@@ -58,6 +58,7 @@ static bool check_weights(tg_run *run, tg_error *error) {
     const int64_t step = run->state->record.step;
     const tg_batch sequence = tg_batch_slice(run->batch, 0, 1);
     tg_tape *tape = tg_tape_new();
+    if (!tape) return tg_error_set(error, TG_NO_MEMORY, "out of memory: cannot create a tape");
     tg_tape_set_grad(tape, false);
     tg_tape_set_trace(tape, true);
     const double loss = tg_item(tg_transformer_loss(transformer_of(run), tape, sequence));

@@ -105,7 +105,7 @@ TG_PRINTF(2) static void add(line *out, const char *format, ...) {
 
 static void add_time_left(line *out, double seconds) {
     if (seconds < 100)
-        add(out, "  %.0f s left", ceil(seconds));
+        add(out, "  %2.0f s left", ceil(seconds));
     else
         add(out, seconds < 6000 ? "  %.0f min left" : "  %.1f h left",
             seconds / (seconds < 6000 ? 60 : 3600));
@@ -117,14 +117,14 @@ static line describe(const train_progress *progress, const tg_run_record *record
     const tg_history_point point = record->history[record->points - 1];
     line out = {.room = room < PLAIN_COLUMNS ? room : PLAIN_COLUMNS};
     add(&out, "%s%" PRId64 "/%" PRId64, room < 76 ? "" : "step ", record->step, record->settings.steps);
+    add_time_left(&out, elapsed * (double)(progress->last_step - record->step) /
+                            (double)(record->step - progress->first_step));
     add(&out, "  loss %.3f", record->loss);
     if (!isnan(point.val_loss)) add(&out, "  val %.3f", point.val_loss);
     if (!isnan(point.val_exact_match))
         add(&out, "  exact %.1f%%", 100 * point.val_exact_match);
     else if (!isnan(point.val_accuracy))
         add(&out, "  acc %.1f%%", 100 * point.val_accuracy);
-    add_time_left(&out, elapsed * (double)(progress->last_step - record->step) /
-                            (double)(record->step - progress->first_step));
     add(&out, rate < 1e4 ? "  %.0f tok/s" : "  %.0fk tok/s", rate < 1e4 ? rate : rate / 1e3);
     return out;
 }

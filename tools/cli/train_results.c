@@ -71,6 +71,7 @@ static void show_scores(cli_context *cli, tg_history_point score) {
 static void show_answer(cli_context *cli, tg_example example, const char *answer, int room) {
     const bool right = strcmp(answer, example.output) == 0;
     const char *line = cli_format(cli, "%s -> %s", example.input, answer);
+    if (!right) room = PLAIN_COLUMNS; /* the mistake must show, even if the line wraps */
     print_styled(cli, right ? CLI_GREEN : CLI_RED, right ? "  right  " : "  wrong  ");
     if (strcmp(cli_fit(cli, line, room), line) == 0)
         cli_print(cli, "%s\n", line);
