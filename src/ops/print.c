@@ -35,6 +35,7 @@ static void put(const printer *p, const char *text, int indent) {
     if (p->file) (void)fprintf(p->file, "%s%*s", text, indent, "");
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): one level for each axis
 static void visit(printer *p, const tg_real *values, int axis, int width) {
     const int axes_left = p->view.shape.rank - axis;
     if (axes_left == 0) {

@@ -143,15 +143,17 @@ static void find_winners(const void *context, int64_t begin, int64_t end, int th
     }
 }
 
-static void search_lines(tg_call *call, const tg_real *dy, tg_real *dx, int32_t *indices) {
-    const winner_search job = {call->in[0]->data, call->out.data, dy, input_lines(call), indices, dx};
-    if (tape_usable(call->tape))
-        tg_parallel_ranges(tg_threads_for(call->tape->threads, call->in[0]->size), call->out.size,
-                           find_winners, &job);
+static void search_lines(tg_call *call, winner_search job) {
+    if (!tape_usable(call->tape)) return;
+    job.x = call->in[0]->data;
+    job.y = call->out.data;
+    job.lines = input_lines(call);
+    tg_parallel_ranges(tg_threads_for(call->tape->threads, call->in[0]->size), call->out.size, find_winners,
+                       &job);
 }
 
 static void first_max_backward(tg_call *call, const tg_real *dy) {
-    search_lines(call, dy, tg_input_grad(call, 0), NULL);
+    search_lines(call, (winner_search){.dy = dy, .dx = tg_input_grad(call, 0)});
 }
 
 tg_tensor tg_max_axis(tg_tensor x, int axis, bool keepdim) {
@@ -165,7 +167,7 @@ static void argmax_forward(tg_call *call, tg_real *y) {
     if (input_lines(call).length > INT32_MAX) tg_reject(call, "an index might not fit in 32 bits");
     call->saved = tg_tape_allocate(call->tape, call->out.size, sizeof(int32_t));
     max_forward(call, y);
-    search_lines(call, NULL, NULL, call->saved);
+    search_lines(call, (winner_search){.indices = call->saved});
 }
 
 tg_ids tg_argmax(tg_tensor x, int axis, bool keepdim) {

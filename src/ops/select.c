@@ -44,6 +44,7 @@ typedef struct {
     bool backward; /* x += y, for their gradients, in place of y = x */
 } gather_job;
 
+// NOLINTNEXTLINE(misc-no-recursion): one level for each axis
 static void gather_box(const gather_job *job, int axis, int64_t in_x, int64_t in_y, int64_t begin,
                        int64_t end) {
     const int64_t first = axis == job->split ? begin : 0;

@@ -194,7 +194,7 @@ inline double rope_angle(int64_t position, int64_t pair, int64_t pairs) {
 // [batch, length, width] -> [batch, heads, length, size], turned if positions are rotary.
 inline Array split_heads(const Array &x, const tg_attention_options &options, bool turn, int64_t offset) {
     const int64_t size = last(x.shape) / options.heads, pairs = size / 2;
-    const Array heads = transpose({append(with(x.shape, -1, options.heads), size), x.values}, 1, 2);
+    Array heads = transpose({append(with(x.shape, -1, options.heads), size), x.values}, 1, 2);
     if (!turn || options.positions != TG_POSITIONS_ROPE) return heads;
     return tabulate(heads.shape, [&](const Index &i) {
         const int64_t column = i.dims[3];

@@ -2,7 +2,9 @@
 
     cmake --build build --target time_ops && python tools/peers/ops.py build/time_ops [OP...]
 
-PyTorch's views are made contiguous, since ours are. Its masks are boolean and its indices int64.
+PyTorch's views are made contiguous, since ours are. Its masks are boolean and its indices int64. On large
+tensors much of its time goes to page faults; to spare it those, have glibc keep what is freed:
+MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=8000000000.
 """
 
 import argparse
@@ -100,7 +102,10 @@ def compare(timer: str, size: str, names: list[str]) -> None:
     answers = subprocess.check_output([timer, *map(str, shape)], input=request, text=True).split()
     for (name, which), ours in zip(jobs, map(float, answers), strict=True):
         theirs = torch_seconds(ops[name], leaves, which == "backward")
-        print(f"{size:6}{name:15}{which:9}{ours * 1e6:12.2f}{theirs * 1e6:12.2f}{theirs / ours:8.1f}x", flush=True)
+        print(
+            f"{size:6}{name:15}{which:9}{ours * 1e6:12.2f}{theirs * 1e6:12.2f}{theirs / ours:8.1f}x",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ INLINE tg_real reduce_along(const tg_real *x, int64_t length, bool max) {
     }
     FOR_VECTORS(i, n, done, length,
                 total = combine(total, choose(first_lanes(n), load(x + i, n), nothing(max)), max));
-    return !max ? sum_lanes(total) : any_lane(total != total) ? NAN : max_lanes(total);
+    return !max ? sum_lanes(total) : any_lane(nan_lanes(total)) ? NAN : max_lanes(total);
 }
 
 /* Lines side by side, one in each of the first `n` lanes of `vectors` vectors. */
