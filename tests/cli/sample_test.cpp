@@ -31,6 +31,13 @@ TEST_F(Program, EvalRepeatsTheScoreOfTraining) {
     EXPECT_TRUE(ended(tapegrad("eval m --length 3"), 1, "needs a context of 10"));
 }
 
+TEST_F(Program, RotaryModelsTakeLongerTasks) {
+    ASSERT_TRUE(ended(tapegrad("train sort --length 2 --positions rope --steps 0 -o m"), 0));
+    EXPECT_EQ(tapegrad("eval m --length 3 --json").number("tokens"), 100 * 3);
+    EXPECT_EQ(first_sample(tapegrad("sample m --length 7 --prompt 3141592 --json")).size(), 7);
+    EXPECT_TRUE(ended(tapegrad("sample m --prompt 3141592"), 1, "exactly 2 digits"));
+}
+
 TEST_F(Program, SampleAndEvalRefuseWrongUsage) {
     for (const char *options :
          {"--count 0", "--temperature -1", "--top-p 0", "--top-p 1.5", "--top-k -1", "--max-tokens 5x"})

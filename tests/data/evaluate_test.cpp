@@ -76,7 +76,7 @@ TEST_F(Data, ExactMatchIsWhatGenerationAnswers) {
         const std::string answer =
             take(tg_generate(model.get(), tokenizer.get(), input.c_str(), {.max_tokens = 9}, &error));
         if (answer.size() >= 9) continue;
-        file += input + "," + answer + (i % 3 == 0 ? "a\n" : "\n");
+        file.append(input).append(",").append(answer).append(i % 3 == 0 ? "a\n" : "\n");
         count++;
         right += static_cast<int>(i % 3 != 0);
     }

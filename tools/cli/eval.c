@@ -56,12 +56,12 @@ static void evaluate(cli_context *cli, const tg_model *model, tg_dataset_options
 void cli_eval(cli_context *cli) {
     request asked = {0};
     const cli_option options[] = {
-        {"--text", "FILE", "Score running text", "none", .text = &asked.paths[TG_FORMAT_TEXT]},
-        {"--lines", "FILE", "Score one example a line", "none", .text = &asked.paths[TG_FORMAT_LINES]},
-        {"--pairs", "FILE", "Score the outputs of pairs", "none", .text = &asked.paths[TG_FORMAT_PAIRS]},
-        {"--context", "N", "The window that text is scored in", "the model's", .integer = &asked.context,
+        {"--text", "FILE", "score running text", "none", .text = &asked.paths[TG_FORMAT_TEXT]},
+        {"--lines", "FILE", "score one example a line", "none", .text = &asked.paths[TG_FORMAT_LINES]},
+        {"--pairs", "FILE", "score the outputs of pairs", "none", .text = &asked.paths[TG_FORMAT_PAIRS]},
+        {"--context", "N", "the window that text is scored in", "the model's", .integer = &asked.context,
          .min = 1, .max = TG_MAX_CONTEXT},
-        {"--length", "N", "The size of the task", "as trained", .integer = &asked.length, .min = 1,
+        {"--length", "N", "the size of the task", "as trained", .integer = &asked.length, .min = 1,
          .max = TG_MAX_TASK_LENGTH},
         {0},
     };
@@ -69,8 +69,8 @@ void cli_eval(cli_context *cli) {
         "MODEL",
         1,
         1,
-        "A file is scored whole, and a task on its held-out examples. A model without learned\n"
-        "positions can be scored at a greater length than it was trained on.",
+        "A file is scored whole, and a task on its held-out examples. Unless its\n"
+        "positions are learned, a model can be scored past the length it was trained on.",
         options,
         .example = "tapegrad eval model.safetensors.gz --text test.txt"};
     if (!cli_parse(cli, &usage)) return;

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "terminal.h"
 
+#include <tapegrad/dataset.h>
 #include <tapegrad/generate.h>
 #include <tapegrad/model.h>
 
@@ -12,7 +13,7 @@ enum { MAX_COUNT = 1000000 };
 
 typedef struct request {
     const char *prompt;
-    int64_t count, max_tokens, top_k;
+    int64_t count, max_tokens, top_k, length;
     double temperature, top_p;
 } request;
 
@@ -35,10 +36,10 @@ static void begin_sample(cli_context *cli, tg_format format, const char *prompt,
 }
 
 /* Fails on a prompt that the model cannot read, before anything is printed. */
-static bool check_prompt(cli_context *cli, const tg_model *model, const char *prompt) {
-    const tg_tokenizer *tokenizer = tg_model_tokenizer(model);
+static bool check_prompt(cli_context *cli, const tg_transformer *model, const tg_tokenizer *tokenizer,
+                         const char *prompt) {
     const bool answers = has_answers(tg_tokenizer_get_info(tokenizer).format);
-    const int context = tg_transformer_get_config(tg_model_transformer(model)).context;
+    const int context = tg_transformer_get_config(model).context;
     const char *used = prompt ? prompt : tg_tokenizer_default_prompt(tokenizer);
     int64_t size = 0;
     free(tg_tokenizer_prompt(tokenizer, prompt, &size, &cli->error));
@@ -50,9 +51,9 @@ static bool check_prompt(cli_context *cli, const tg_model *model, const char *pr
     return !tg_failed(&cli->error);
 }
 
-static void generate(cli_context *cli, const tg_model *model, const request *asked, const char **prompts,
-                     char **samples) {
-    const tg_format format = tg_tokenizer_get_info(tg_model_tokenizer(model)).format;
+static void generate(cli_context *cli, const tg_transformer *model, const tg_tokenizer *tokenizer,
+                     const request *asked, const char **prompts, char **samples) {
+    const tg_format format = tg_tokenizer_get_info(tokenizer).format;
     const bool draws =
         cli_given(cli, "--temperature") || cli_given(cli, "--top-k") || cli_given(cli, "--top-p");
     const tg_generate_options options = {
@@ -66,9 +67,7 @@ static void generate(cli_context *cli, const tg_model *model, const request *ask
     };
     for (int64_t i = 0; i < asked->count; i++) prompts[i] = asked->prompt;
     begin_sample(cli, format, asked->prompt, 0);
-    if (!tg_generate_batch(tg_model_transformer(model), tg_model_tokenizer(model), prompts, asked->count,
-                           options, samples, &cli->error))
-        return;
+    if (!tg_generate_batch(model, tokenizer, prompts, asked->count, options, samples, &cli->error)) return;
 
     json_t *list = json_array();
     bool whole = true;
@@ -82,19 +81,32 @@ static void generate(cli_context *cli, const tg_model *model, const request *ask
     json_decref(list);
 }
 
+/* The model's task at another length, whose tokeniser then reads the prompt. */
+static tg_dataset *resize_task(cli_context *cli, const tg_model *model, int length) {
+    const tg_transformer_config config = tg_transformer_get_config(tg_model_transformer(model));
+    const tg_dataset_options options = {.length = length, .tokenizer = tg_model_tokenizer(model)};
+    if (!tg_tokenizer_get_info(options.tokenizer).task)
+        cli_usage_error(cli, "--length is for a model of a task");
+    tg_dataset *task = tg_dataset_new(options, &cli->error);
+    if (config.positions == TG_POSITIONS_LEARNED) tg_dataset_check_context(task, config.context, &cli->error);
+    return task;
+}
+
 void cli_sample(cli_context *cli) {
     request asked = {.count = 1, .temperature = 1, .top_p = 1};
     const cli_option options[] = {
-        {"--prompt", "TEXT", "The text to continue, or the input to answer", "one that suits the model",
+        {"--prompt", "TEXT", "the text to continue, or the input to answer", "one that suits the model",
          .text = &asked.prompt},
-        {"--count", "N", "How many samples", .integer = &asked.count, .min = 1, .max = MAX_COUNT},
-        {"--max-tokens", "N", "The most tokens in a sample", "500 of text, or a whole line or answer",
+        {"--count", "N", "how many samples", .integer = &asked.count, .min = 1, .max = MAX_COUNT},
+        {"--max-tokens", "N", "the most tokens in a sample", "500 of text, or a whole line or answer",
          .integer = &asked.max_tokens, .min = 1},
-        {"--temperature", "T", "Lower is more predictable; 0 is greedy", "1, but 0 for answers",
+        {"--temperature", "T", "lower is more predictable; 0 is greedy", "1, but 0 for answers",
          .real = &asked.temperature},
-        {"--top-k", "K", "Draw only from the K likeliest tokens; 0 is no limit", .integer = &asked.top_k},
-        {"--top-p", "P", "Draw only from the likeliest tokens that make up P", .real = &asked.top_p, .max = 1,
+        {"--top-k", "K", "draw only from the K likeliest tokens; 0 is no limit", .integer = &asked.top_k},
+        {"--top-p", "P", "draw only from the likeliest tokens that make up P", .real = &asked.top_p, .max = 1,
          .above_min = true},
+        {"--length", "N", "the size of a task's question", "as trained", .integer = &asked.length, .min = 1,
+         .max = TG_MAX_TASK_LENGTH},
         {0},
     };
     const cli_usage usage = {"MODEL", 1, 1, .options = options,
@@ -102,11 +114,15 @@ void cli_sample(cli_context *cli) {
                                  "tapegrad sample model.safetensors.gz --prompt ROMEO: --temperature 0.8"};
     if (!cli_parse(cli, &usage)) return;
     tg_model *model = tg_model_load(cli->operands[0], &cli->error);
+    tg_dataset *resized = model && asked.length ? resize_task(cli, model, (int)asked.length) : NULL;
+    const tg_transformer *transformer = tg_model_transformer(model);
+    const tg_tokenizer *tokenizer = resized ? tg_dataset_tokenizer(resized) : tg_model_tokenizer(model);
     const char **prompts = tg_allocate(asked.count, sizeof *prompts, &cli->error);
     char **samples = tg_allocate(asked.count, sizeof *samples, &cli->error);
-    if (prompts && samples && check_prompt(cli, model, asked.prompt))
-        generate(cli, model, &asked, prompts, samples);
+    if (prompts && samples && check_prompt(cli, transformer, tokenizer, asked.prompt))
+        generate(cli, transformer, tokenizer, &asked, prompts, samples);
     free(prompts);
     free(samples);
+    tg_dataset_free(resized);
     tg_model_free(model);
 }
