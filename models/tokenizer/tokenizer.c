@@ -83,6 +83,10 @@ static int32_t token_of(const tg_tokenizer *tokenizer, const char *byte, tg_erro
 }
 
 tg_tokenizer *tg_tokenizer_adapt(const tg_tokenizer *tokenizer, tg_format format, tg_error *error) {
+    if (!tg_format_name(format)) {
+        tg_error_set(error, TG_INVALID, "data format %d is unknown", (int)format);
+        return NULL;
+    }
     tg_tokenizer *copy = tg_tokenizer_copy(tokenizer, error);
     if (!copy || format == tokenizer->format) return copy;
     copy->format = format;

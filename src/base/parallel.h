@@ -18,7 +18,7 @@ void tg_parallel_tasks(int threads, int64_t count, tg_range_body body, const voi
 
 /* How many of `threads` are worth waking for a simple pass over `elements` values. */
 static inline int tg_threads_for(int threads, int64_t elements) {
-    enum { ELEMENTS_PER_THREAD = 1 << 14 };
+    enum { ELEMENTS_PER_THREAD = 1 << 15 };
     return (int)max64(1, min64(threads, elements / ELEMENTS_PER_THREAD));
 }
 

@@ -47,9 +47,14 @@ static inline tg_product product_part(const tg_product *p, int64_t i, int64_t ro
 /* Elements of scratch memory that each thread needs, aligned to 64 bytes. */
 enum { TG_MATMUL_SCRATCH = 1 << 15 };
 
+/* Its multiply-adds. A thin product is bound by reading its larger operand, so it counts as thicker. */
+static inline double tg_product_work(const tg_product *p) {
+    return (double)max64(p->m, 8) * (double)max64(p->n, 8) * (double)p->k;
+}
+
 /* How many of `threads` are worth waking for so many multiply-adds. */
 static inline int tg_threads_for_products(int threads, double multiply_adds) {
-    const double worth = multiply_adds / (1 << 17);
+    const double worth = multiply_adds / (1 << 20);
     return worth >= threads ? threads : worth > 1 ? (int)worth : 1;
 }
 

@@ -115,7 +115,7 @@ bool tg_optimizer_update(tg_optimizer *optimizer, const tg_gradients *shards, in
                             "optimizer: parameter %s was added after the optimizer was created",
                             optimizer->params->items[optimizer->count]->name);
     update u = {.optimizer = optimizer, .shards = shards, .shard_count = shard_count};
-    const int threads = tg_threads_for(optimizer->threads, 4 * optimizer->params->size);
+    const int threads = tg_threads_for(optimizer->threads, (1 + shard_count) * optimizer->params->size);
     /* Averages of gradients that have stopped decay through the denormals. */
     const uint64_t callers_mode = tg_flush_denormals();
     const bool finite = sum_gradients(&u, threads, error);

@@ -20,6 +20,8 @@ function(tapegrad_add_part library part precision private_folder)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/${private_folder})
   target_compile_definitions(${target} PRIVATE ${precision} TG_VERSION="${PROJECT_VERSION}")
+  # So that a public function can be inlined in its own file.
+  target_compile_options(${target} PRIVATE $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>)
   target_link_libraries(${target} PRIVATE ${tapegrad_dependencies})
   target_sources(${library} PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()

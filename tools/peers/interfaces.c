@@ -73,11 +73,16 @@ static void blas_matmul(job *j) {
                 j->n[5] ? k : n, 0, tg_param_edit(j->p[2]) + i * m * n, n);
 }
 
+static tg_param *random_matrices(job *j, int rows, int columns, bool transposed) {
+    const int64_t dims[] = {j->n[0], transposed ? columns : rows, transposed ? rows : columns};
+    return random_param(j, j->n[0] == 1 ? tg_shape_from(dims + 1, 2) : tg_shape_from(dims, 3));
+}
+
 static double time_matmul(job *j) {
-    const int batch = j->n[0], m = j->n[1], n = j->n[2], k = j->n[3];
-    j->p[0] = random_param(j, j->n[4] ? TG_SHAPE(batch, k, m) : TG_SHAPE(batch, m, k));
-    j->p[1] = random_param(j, j->n[5] ? TG_SHAPE(batch, n, k) : TG_SHAPE(batch, k, n));
-    j->p[2] = random_param(j, TG_SHAPE(batch, m, n));
+    const int m = j->n[1], n = j->n[2], k = j->n[3];
+    j->p[0] = random_matrices(j, m, k, j->n[4]);
+    j->p[1] = random_matrices(j, k, n, j->n[5]);
+    j->p[2] = random_matrices(j, m, n, false);
     if (!getenv("BLAS")) return median_seconds(j, matmul);
     void *library = dlopen(getenv("BLAS"), RTLD_NOW | RTLD_GLOBAL);
     void *function = library ? dlsym(library, "cblas_sgemm") : NULL;

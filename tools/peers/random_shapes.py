@@ -1,4 +1,4 @@
-"""Prints a table of workloads drawn at random, for compare.py --table: python random_shapes.py SEED [COUNT]"""
+"""Prints a table of random workloads for compare.py --table: python random_shapes.py SEED [COUNT]"""
 
 import random
 import sys
@@ -7,7 +7,7 @@ from step_common import Workload
 
 
 def draw(rng: random.Random, index: int) -> Workload:
-    """Odd widths, head sizes and batches. Every fourth has batch 1, and every fourth a vocabulary of 5,000."""
+    """Odd widths, head sizes and batches. One in four has batch 1, and one a vocabulary of 5,000."""
     while True:
         heads = rng.randint(1, 7)
         batch = 1 if index % 4 == 0 else rng.randint(2, 45)

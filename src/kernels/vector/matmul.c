@@ -83,6 +83,12 @@ static int64_t rectangle_cost(int64_t height, int64_t width) {
 
 static void multiply(int threads, const tg_product *p, tg_real *scratch) {
     if (p->m == 0 || p->n == 0) return;
+    if (p->n == 1 && p->m > 1 && p->c_row == 1 && !p->bias) { /* as one row, it fills the lanes */
+        const tg_product flipped = {1,    p->m, p->k, transposed(p->b), transposed(p->a),
+                                    NULL, p->c, p->m, p->accumulate};
+        multiply(threads, &flipped, scratch);
+        return;
+    }
     if (threads == 1) {
         multiply_rectangle(p, scratch);
         return;

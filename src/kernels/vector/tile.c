@@ -11,6 +11,10 @@ enum { MOST_ROWS = 8 };
 /* Asks for a line in the second-level cache. Any address is harmless. */
 INLINE void prefetch(const tg_real *address) { __builtin_prefetch(address, 0, 2); }
 
+INLINE int full_rows(int vectors) {
+    return ACCUMULATORS / vectors < MOST_ROWS ? ACCUMULATORS / vectors : MOST_ROWS;
+}
+
 /* Rows [i, i + rows) of a product whose n takes `vectors` vectors. */
 INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vectors, const tg_real *wanted,
                  int64_t wanted_step) {
@@ -26,7 +30,10 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
     const tg_real *a = p->a.data + i * p->a.row;
     const tg_real *b = p->b.data;
     for (int64_t k = p->k; k > 0; k--, a += p->a.column, b += p->b.row, wanted += wanted_step) {
-        if (vectors > 1) { /* a tile of one vector has no load to spare */
+        if (rows < full_rows(vectors)) { /* so few rows wait on b, not on arithmetic */
+            UNROLL
+            for (int v = 0; v < vectors * LANES; v += LINE) prefetch(b + 2 * PANEL_WIDTH + v);
+        } else if (vectors > 1) { /* a tile of one vector has no load to spare */
             prefetch(wanted);
             prefetch(a + 2 * LINE); /* if a is transposed, a later tile's */
         }
@@ -49,7 +56,7 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
 
 /* All the rows of one panel: full tiles, then 4, 2 and 1 rows as they remain. */
 INLINE void panel(tg_product p, lookahead next, const int vectors) {
-    const int rows = ACCUMULATORS / vectors < MOST_ROWS ? ACCUMULATORS / vectors : MOST_ROWS;
+    const int rows = full_rows(vectors);
     int64_t i = 0;
     for (int64_t t = 0; i + rows <= p.m; i += rows, t++) {
         if (vectors > 1 && p.accumulate) {
@@ -100,7 +107,10 @@ void multiply_packed(const tg_product *product) {
 INLINE void pack_square(tg_real *packed, int64_t packed_row, tg_matrix x, int rows, int columns) {
     vec square[LANES];
     UNROLL
-    for (int j = 0; j < LANES; j++) square[j] = j < columns ? load(x.data + j * x.column, rows) : splat(0);
+    for (int j = 0; j < LANES; j++) {
+        square[j] = j < columns ? load(x.data + j * x.column, rows) : splat(0);
+        prefetch(x.data + (j + LANES) * x.column);
+    }
     transpose_square(square);
     UNROLL
     for (int i = 0; i < LANES; i++)
