@@ -74,7 +74,8 @@ static bool add_merge(import *in, json_t *merge) {
 static void read_merges_file(import *in) {
     size_t size = 0;
     char *text = tg_folder_text(in->folder, "merges.txt", &size, in->error);
-    if (text && strlen(text) != size) refuse(in, "has a NUL in merges.txt");
+    if (!text) return;
+    if (strlen(text) != size) refuse(in, "has a NUL in merges.txt");
     errno = 0;
     for (const char *line = text; !tg_failed(in->error) && *line; line += strspn(line, "\r\n")) {
         const size_t length = strcspn(line, "\r\n");

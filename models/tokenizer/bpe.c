@@ -108,8 +108,7 @@ static void merge_symbols(encoder *e, int32_t size) {
 }
 
 static bool make_room(encoder *e, size_t size, tg_error *error) {
-    if (size > INT32_MAX / 2) return tg_error_set(error, TG_INVALID, "a word of %zu bytes is too long", size);
-    if (size <= e->capacity) return true;
+    if (e->symbols && size <= e->capacity) return true;
     free(e->symbols);
     free(e->heap);
     e->capacity = size + 64;
@@ -124,6 +123,7 @@ static bool encode_word(encoder *e, const char *text, size_t size, tg_error *err
         for (int32_t i = 0; i < known->count; i++) *e->out++ = known->ids[i];
         return true;
     }
+    if (size > INT32_MAX / 2) return tg_error_set(error, TG_INVALID, "a word of %zu bytes is too long", size);
     if (!make_room(e, size, error)) return false;
     const int32_t length = (int32_t)size;
     for (int32_t i = 0; i < length; i++) {

@@ -17,7 +17,8 @@
 #include <unistd.h>
 
 static bool refuse(const tg_atomic_file *file, const char *reason, tg_error *error) {
-    return tg_error_set(error, TG_IO, "cannot write %s: %s", file->path, reason);
+    tg_error_set(error, TG_IO, "cannot write %s: %s", file->path, reason);
+    return false;
 }
 
 static bool system_refused(const tg_atomic_file *file, tg_error *error) {
@@ -67,8 +68,8 @@ static bool create_temporary(tg_atomic_file *file, tg_error *error) {
 }
 
 bool tg_atomic_open(tg_atomic_file *file, const char *path, tg_error *error) {
-    if (tg_failed(error)) return false;
-    if (!path) return tg_error_set(error, TG_INVALID, "cannot write a file: the path is NULL");
+    if (!path) tg_error_set(error, TG_INVALID, "cannot write a file: the path is NULL");
+    if (!path || tg_failed(error)) return false;
     file->path = path;
     if (!choose_names(file, error)) return false;
     struct stat old;

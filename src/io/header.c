@@ -166,7 +166,7 @@ static bool read_entries(tg_checkpoint *c, tg_error *error) {
 bool tg_checkpoint_blame(tg_checkpoint *c, const tg_error *problem, tg_error *error) {
     if (problem->status == TG_INVALID && c->source.inflater) {
         tg_source_rewind(&c->source);
-        tg_source_read(&c->source, NULL, 2 * FREE_EXPANSION + MAX_EXPANSION * c->source.file_size, error);
+        tg_source_read(&c->source, NULL, 2 * (FREE_EXPANSION + MAX_EXPANSION * c->source.file_size), error);
     }
     tg_error_pass(error, problem);
     return false;

@@ -134,6 +134,26 @@ TEST_F(Failing, Importing) {
     sweep(Fault::allocation, [&] { return describe(Model(tg_model_load(folder.c_str(), &error))); });
 }
 
+TEST_F(Failing, ReadingScoringAndGenerating) {
+    write_file(file, "Title\ninput,output\nab,b a\nb\u0958,a\n ba,b b\na a,ab\n");
+    for (const tg_format format : {TG_FORMAT_TASK, TG_FORMAT_TEXT, TG_FORMAT_LINES, TG_FORMAT_PAIRS})
+        sweep(Fault::allocation, [&] {
+            const bool task = format == TG_FORMAT_TASK;
+            tg_dataset *data =
+                tg_dataset_new({format, nullptr, task ? 2 : 0, task ? nullptr : file.c_str()}, &error);
+            tg_transformer *net = tg_transformer_new({1, 1, 4, 16, 20, TG_POSITIONS_ROPE}, 0, &error);
+            char *sample = tg_generate(net, tg_dataset_tokenizer(data), nullptr, {1, 0, 0.9, 20}, &error);
+            std::ostringstream text;
+            text << (sample ? sample : "") << tg_dataset_batch(data, 0, 0, 3, 16, &error).sequences
+                 << tg_dataset_example(data, TG_HELD_OUT, 0, &error).output << tg_dataset_get_info(data).note
+                 << tg_evaluate(net, data, {TG_HELD_OUT}, &error).loss;
+            free(sample);
+            tg_transformer_free(net);
+            tg_dataset_free(data);
+            return text.str();
+        });
+}
+
 // Tokens of every length around the sizes at which jansson's buffer grows.
 TEST_F(Failing, ParsingJson) {
     for (size_t length = 10; length < 70; length++)

@@ -38,9 +38,8 @@ def time_saving(probe: Path, folder: Path, work: Path) -> None:
         ("numpy", theirs, seconds(lambda: np.savez_compressed(theirs, **weights))),
     ]
     for name, file, took in saves:
-        print(
-            f"save, {name}: {took:.3f} s, {size / took / 1e6:.0f} MB/s, {file.stat().st_size:,} of {size:,} bytes"
-        )
+        kept = file.stat().st_size
+        print(f"save, {name}: {took:.3f} s, {size / took / 1e6:.0f} MB/s, {kept:,} of {size:,} bytes")
     print(f"load of that checkpoint: {best_of_probe(probe, 'ids', ours, '/dev/null')[0]:.3f} s")
 
 
