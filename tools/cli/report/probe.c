@@ -13,6 +13,7 @@ enum {
     MAX_WEIGHTS = 500000, /* in all the maps of a page */
     MAX_LOGITS = 1 << 24,
     LIKELIEST = 5,
+    TOKEN_BYTES = 100,
     WRITTEN_CHARACTERS = 40, /* how much text the model writes when there is no prompt */
     WRITTEN_WORDS = 20,
 };
@@ -104,9 +105,9 @@ static void continue_prompt(const report_subject *subject, sequence *s) {
 static json_t *token_text(const report_subject *subject, int32_t id) {
     const char *name = tg_tokenizer_token(subject->tokenizer, id);
     if (!name) return json_sprintf("<|%d|>", (int)id);
-    if (subject->tokens.kinds[TG_INPUT] != TG_TOKENS_BPE) return json_string(name);
+    if (subject->tokens.kinds[TG_INPUT] != TG_TOKENS_BPE) return report_text(name, TOKEN_BYTES);
     char *text = tg_tokenizer_decode(subject->tokenizer, TG_INPUT, &id, 1, &subject->cli->error);
-    json_t *shown = json_string(text && *text && !strstr(text, "\uFFFD") ? text : name);
+    json_t *shown = report_text(text && *text && !strstr(text, "\uFFFD") ? text : name, TOKEN_BYTES);
     free(text);
     return shown;
 }

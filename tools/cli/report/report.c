@@ -19,6 +19,12 @@ json_t *report_append(json_t *array, json_t *value) {
     return NULL;
 }
 
+json_t *report_text(const char *text, int most) {
+    if (!text || strnlen(text, most + 1) <= (size_t)most) return json_string(text);
+    while (most > 0 && ((unsigned char)text[most] & 0xc0) == 0x80) most--;
+    return json_sprintf("%.*s…", most, text);
+}
+
 int report_clamp(double wanted, int least, int most) { return (int)fmin(fmax(wanted, least), most); }
 
 static json_t *describe_transformer(tg_transformer_config config) {
@@ -28,7 +34,6 @@ static json_t *describe_transformer(tg_transformer_config config) {
                      (json_int_t)tg_transformer_size(config, NULL));
 }
 
-/* A page gets shared, so it has the file's name without its folder. */
 static json_t *describe_data(const report_subject *subject) {
     const tg_tokenizer_info tokens = subject->tokens;
     const char *path = subject->record ? subject->record->path : NULL;
@@ -39,14 +44,19 @@ static json_t *describe_data(const report_subject *subject) {
                      tg_token_kind_name(tokens.kinds[TG_OUTPUT]));
 }
 
+static json_t *parse_metadata(const tg_model *model, const char *key) {
+    const char *text = tg_model_metadata(model, key);
+    return tg_json_parse(text, strlen(text), key, NULL);
+}
+
 /* Settings and history go to the page as the checkpoint spells them. Reading the record has checked both. */
 static json_t *describe_run(const tg_model *model, const tg_run_record *record) {
     if (!record) return json_null();
-    json_t *run = json_loads(tg_model_metadata(model, "run"), 0, NULL);
-    json_t *described = json_pack("{s:I, s:I, s:s, s:O, s:o}", "step", (json_int_t)record->step, "tokens",
-                                  (json_int_t)record->tokens, "command", record->command, "settings",
-                                  json_object_get(run, "settings"), "history",
-                                  json_loads(tg_model_metadata(model, "history"), 0, NULL));
+    json_t *run = parse_metadata(model, "run");
+    json_t *described =
+        json_pack("{s:I, s:I, s:s, s:O, s:o}", "step", (json_int_t)record->step, "tokens",
+                  (json_int_t)record->tokens, "command", record->command, "settings",
+                  json_object_get(run, "settings"), "history", parse_metadata(model, "history"));
     json_decref(run);
     return described;
 }

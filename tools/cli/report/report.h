@@ -41,6 +41,9 @@ bool report_answers(const report_subject *subject);
 /* `array` with `value` added. It takes both references, and gives NULL if either is NULL or it fails. */
 json_t *report_append(json_t *array, json_t *value);
 
+/* UTF-8 `text` as a JSON string, cut with an ellipsis after about `most` bytes. NULL for NULL. */
+json_t *report_text(const char *text, int most);
+
 /* `wanted`, rounded down and held within [least, most]; `most` wins. */
 int report_clamp(double wanted, int least, int most);
 

@@ -16,6 +16,7 @@ enum {
     TEXT_SAMPLES = 2,
     MAX_WRITTEN = 400, /* tokens of a sample */
     MIN_WRITTEN = 24,
+    TEXT_BYTES = 2000,
 };
 
 /* The tokens that the model can read or write in a fraction of a second. */
@@ -43,12 +44,18 @@ static json_t *write_freely(const report_subject *subject, int count, const char
 
     json_t *list = json_array();
     for (int i = 0; i < count; i++) {
-        list = report_append(list, json_string(texts[i]));
+        list = report_append(list, report_text(texts[i], TEXT_BYTES));
         free(texts[i]);
     }
     return json_pack("{s:o, s:o, s:f, s:I, s:s?}", "prompt", cli_json_text(cli, prompt), "texts", list,
                      "temperature", options.temperature, "max_tokens", (json_int_t)options.max_tokens, "note",
                      note);
+}
+
+static json_t *describe_answer(const char *input, const char *expected, const char *answer, bool right) {
+    return json_pack("{s:o, s:o, s:o, s:b}", "input", report_text(input, TEXT_BYTES), "expected",
+                     report_text(expected, TEXT_BYTES), "answer", report_text(answer, TEXT_BYTES), "right",
+                     right);
 }
 
 static json_t *describe_answers(const report_subject *subject, tg_dataset *data, int count) {
@@ -71,8 +78,7 @@ static json_t *describe_answers(const report_subject *subject, tg_dataset *data,
     for (int i = 0; i < count; i++) {
         const bool right = strcmp(answers[i], outputs[i]) == 0;
         if (seen[right]++ < SHOWN_OF_A_KIND)
-            list = report_append(list, json_pack("{s:s, s:s, s:s, s:b}", "input", inputs[i], "expected",
-                                                 outputs[i], "answer", answers[i], "right", right));
+            list = report_append(list, describe_answer(inputs[i], outputs[i], answers[i], right));
         free(answers[i]);
     }
     return json_pack("{s:i, s:i, s:o}", "tried", count, "wrong", seen[false], "examples", list);

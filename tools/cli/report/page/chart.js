@@ -17,15 +17,16 @@ function logTicks(low, high) {
 
 // Values that span more than a factor of 50 get a logarithmic axis. Shares always run from 0 to 100%.
 function verticalAxis(values, { label, shares }) {
-  if (shares) return { label, ticks: linearTicks(0, 1, 5), warp: (y) => y, spell: (y) => `${y * 100}%` };
+  if (shares) return { label, ticks: linearTicks(0, 1, 5), warp: (y) => y, spell: wholePercent };
   const low = Math.min(...values);
   const high = Math.max(...values);
   const floor = Math.max(low, 1e-6);
   if (high <= 50 * floor) return { label, ticks: linearTicks(low, high, 6), warp: (y) => y, spell: String };
+  const ticks = logTicks(floor, high);
   return {
     label: `${label}, log scale`,
-    ticks: logTicks(floor, high),
-    warp: (y) => Math.log(Math.max(y, floor)),
+    ticks,
+    warp: (y) => Math.log(Math.max(y, ticks[0])),
     spell: (y) => (y < 1e-3 ? y.toExponential() : String(y)),
   };
 }
@@ -73,7 +74,7 @@ function lineChart(series, options) {
       svg("line", { x1: left, x2: right, y1: y(tick), y2: y(tick) }),
       svg("text", { class: "end", x: left - 6, y: y(tick) + 4 }, axis.spell(tick)),
     ]),
-    linearTicks(0, last, width / 70, 1)
+    linearTicks(0, last, width / (30 + 8 * whole(last).length), 1)
       .filter((tick) => tick <= last)
       .map((tick) => [
         svg("line", { x1: x(tick), x2: x(tick), y1: bottom, y2: bottom + 5 }),

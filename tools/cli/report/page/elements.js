@@ -64,6 +64,8 @@ const whole = (number) => number.toLocaleString("en-US");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const decimal = (number, places) => number?.toFixed(places) ?? MISSING;
 
+const wholePercent = (share) => `${Math.round(100 * share)}%`;
+
 // Rounded down, so that 100% means every one.
 const percent = (share) => (share == null ? MISSING : `${(Math.floor(share * 1000 + 1e-6) / 10).toFixed(1)}%`);
 

@@ -55,7 +55,7 @@ function heatMap(grid, down, across) {
   Object.assign(canvas.style, { width: `${grid.columns * across.cell}px`, height: `${grid.rows * down.cell}px` });
   const map = html(
     "div",
-    { class: "map", style: `--row: ${down.cell}px; --cell: ${across.cell}px` },
+    { class: "map scroll tall", style: `--row: ${down.cell}px; --cell: ${across.cell}px` },
     html("div", { class: "down" }, rowSlots),
     html("div", { class: "cells" }, canvas, cursor),
     html("div", { class: "corner" }),

@@ -1,7 +1,8 @@
 // Inside one model: attention, predictions and positions.
 
 const MOST_LARGE_MAPS = 8; // more heads than this get thumbnails, and one large map
-const MARKERS = new Map([["<|sep|>", "⇒"], ["<|end|>", "∎"], ["<|endoftext|>", "∎"]]);
+const SMALLEST_CELL = 9; // pixels; labels would not be legible in less
+const MARKERS = new Map([["<|sep|>", "⇒"], ["<|end|>", "■"], ["<|endoftext|>", "■"]]);
 
 const answersInputs = ({ data }) => data.format === "task" || data.format === "pairs";
 const tokenText = (token, most) => MARKERS.get(token) ?? shorten(visibleToken(token), most);
@@ -25,13 +26,13 @@ function attentionGrid({ probe, transformer }, index) {
 }
 
 // Pixels for the labels of one axis.
-const labelRoom = (probe) => 26 + 7 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 10).length));
+const labelRoom = (probe) => 26 + 7 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 12).length));
 
 function largeMap(model, index, width) {
   const { probe } = model;
-  const cell = Math.max(9, Math.min(26, Math.floor((width - labelRoom(probe)) / probe.steps.length)));
+  const cell = Math.max(SMALLEST_CELL, Math.min(32, Math.floor((width - labelRoom(probe)) / probe.steps.length)));
   const label = ({ token }, i) => {
-    const text = tokenText(token, 10);
+    const text = tokenText(token, 12);
     return html("span", { class: `${author(probe, i)} ${[...text].length > 1 ? "long" : ""}` }, text);
   };
   const axis = (title) => ({ title, cell, labels: probe.steps.map(label) });
@@ -42,8 +43,8 @@ function largeMap(model, index, width) {
 function thumbnails(model) {
   const { heads } = model.transformer;
   const stops = heatStops();
-  const width = columnWidth(2, 440);
-  const enlarged = html("div", { class: "enlarged" });
+  const width = columnWidth(2, Math.max(440, labelRoom(model.probe) + SMALLEST_CELL * model.probe.steps.length));
+  const enlarged = html("div", {});
   const choose = (index) => {
     model.enlarged = index;
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === index));
@@ -62,7 +63,7 @@ function thumbnails(model) {
     html("div", {}, buttons.slice(layer * heads, (layer + 1) * heads)),
   ]);
   choose(model.enlarged ?? 0);
-  const sheet = html("div", { class: "thumbnails", style: `--heads: ${Math.min(heads, 16)}` }, layers);
+  const sheet = html("div", { class: "thumbnails scroll tall", style: `--heads: ${Math.min(heads, 16)}` }, layers);
   return columns(width, figure("Every head, a row for each layer. Choose one to enlarge it.", sheet), enlarged);
 }
 
@@ -79,30 +80,31 @@ function omissions({ probe, transformer }) {
   ];
 }
 
-function sequenceKey({ steps, given }) {
+function sequenceKey({ probe: { steps, given }, data }) {
   const has = (sign) => steps.some(({ token }) => MARKERS.get(token) === sign);
   return html(
     "p",
     { class: "legend" },
     html("span", {}, html("code", { class: "token given" }, "prompt")),
     given < steps.length && html("span", {}, html("code", { class: "token written" }, "written by the model")),
+    data.task && html("span", {}, "the answer's last token is written but never read"),
+    data.task === "add" && html("span", {}, "a sum is written from its lowest digit"),
     has("⇒") && html("span", {}, "⇒ ends the input"),
-    has("∎") && html("span", {}, "∎ starts and ends a text"),
+    has("■") && html("span", {}, "■ marks a start or an end"),
     html("span", {}, "weight", colorScale("positive", "0", "1"), "(square-root scale)"),
   );
 }
 
 function attentionSection(model) {
   const { probe } = model;
-  const width = columnWidth(Math.max(2, Math.min(probe.maps.length, 4)), labelRoom(probe) + 12 * probe.steps.length);
-  const even = probe.maps.length % 2 === 0 && width === columnWidth(3, 0) ? columnWidth(2, 0) : width;
+  const width = columnWidth(Math.max(2, Math.min(model.transformer.heads, 4)), labelRoom(probe) + 11 * probe.steps.length);
   return [
     html("p", { class: "sequence" }, probe.steps.map(({ token }, i) => tokenChip(token, author(probe, i)))),
-    sequenceKey(probe),
+    sequenceKey(model),
     omissions(model),
     probe.maps.length > MOST_LARGE_MAPS
       ? thumbnails(model)
-      : columns(even, probe.maps.map((_, index) => largeMap(model, index, even))),
+      : columns(width, probe.maps.map((_, index) => largeMap(model, index, width))),
   ];
 }
 
@@ -114,10 +116,10 @@ function predictionRow({ probe }, position) {
       "span",
       { class: guessed === next ? "guess followed" : "guess", style: `--share: ${100 * probability}%` },
       html("code", {}, tokenText(guessed, 16)),
-      html("small", {}, probability < 0.0995 ? `${decimal(100 * probability, 1)}%` : `${Math.round(100 * probability)}%`),
+      html("small", {}, probability < 0.1 ? percent(probability) : wholePercent(probability)),
     );
-  const unexpected = next !== undefined && !likeliest.some(([guessed]) => guessed === next);
-  const guesses = [...likeliest, ...(unexpected ? [[next, followed]] : [])];
+  const guesses = likeliest.filter(([, probability], rank) => rank === 0 || probability >= 0.001);
+  if (next !== undefined && !guesses.some(([guessed]) => guessed === next)) guesses.push([next, followed]);
   return html(
     "div",
     { class: "prediction" },
@@ -131,7 +133,8 @@ function predictionRow({ probe }, position) {
 function predictionsSection(model) {
   const rows = model.probe.steps.map((_, position) => predictionRow(model, position));
   const longest = Math.max(...model.probe.steps.map(({ token }) => tokenText(token, 24).length));
-  const list = (part) => html("div", { class: "predictions", style: `--token: ${longest + 2}ch` }, part);
+  const style = `--token: ${longest + 2}ch; --column: ${longest > 3 ? 800 : 480}px`;
+  const list = (part) => html("div", { class: "scroll tall" }, html("div", { class: "predictions", style }, part));
   const { prompt_length, skipped } = model.probe;
   const untrained = answersInputs(model) ? Math.min(prompt_length - skipped - 1, rows.length) : 0;
   const summary = `${counted(untrained, "position")} inside the input, where predictions are not trained`;

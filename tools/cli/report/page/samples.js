@@ -1,8 +1,11 @@
 // One model's samples and configuration.
 
+const nothing = () => html("i", {}, "nothing");
+const cards = (width, children) => html("div", { class: "cards", style: `--card: ${width}px` }, children);
+
 // Underlines the characters or words of `answer` that differ from those of `expected` in the same place.
 function markMistakes(answer, expected, words) {
-  const split = (text) => (words ? text.split(/(?= )/) : [...text]);
+  const split = (text) => (words ? text.split(/( )/) : [...text]);
   const wanted = split(expected);
   return split(answer).map((piece, i) => (piece === wanted[i] ? visible(piece) : html("mark", {}, visible(piece))));
 }
@@ -17,7 +20,7 @@ function answerRow({ input, answer, expected, right }, words) {
       "dl",
       {},
       line("input", visible(input)),
-      line("model", answer ? markMistakes(answer, expected, words) : html("i", {}, "nothing")),
+      line("model", answer ? markMistakes(answer, expected, words) : nothing()),
       !right && line("expected", visible(expected)),
     ),
   );
@@ -28,25 +31,24 @@ function answers({ samples, data }) {
   const words = data.format === "pairs" && data.output_tokens !== "chars";
   const sorted = examples.slice().sort((a, b) => a.right - b.right);
   const longest = Math.max(...examples.map(({ input, expected }) => Math.max(input.length, expected.length)));
-  const part = examples.length < tried ? ` Here are ${examples.length}${wrong ? ", wrong ones first" : ""}.` : "";
+  const part = examples.length < tried ? ` Here are ${examples.length}${wrong && wrong < tried ? ", wrong ones first" : ""}.` : "";
   return [
     quiet(`The model got ${tried - wrong} of ${counted(tried, "held-out example")} right.${part}`),
-    html("div", { class: "cards", style: `--card: ${longest > 24 ? 460 : 250}px` },
-         sorted.map((example) => answerRow(example, words))),
+    cards(longest > 22 ? 460 : 250, sorted.map((example) => answerRow(example, words))),
   ];
 }
 
 function freeSamples(model) {
   const { prompt, texts, temperature, max_tokens, note: reason } = model.samples;
   const start = prompt.length > 300 ? `…${[...prompt].slice(-300).join("")}` : prompt;
-  const shown = start.trim() && html("b", {}, visible(start), answersInputs(model) && " ⇒ ");
-  const sample = (text) => html("pre", {}, shown, visible(text));
+  const shown = start.trim() ? visible(start) + (answersInputs(model) ? " ⇒ " : "") : "";
+  const sample = (text) => html("pre", {}, html("b", {}, shown), shown + text ? visible(text) : nothing());
+  const short = texts.every((text) => shown.length + text.length < 20);
   const how = temperature ? `Drawn at temperature ${temperature}` : "The greedy answer";
   return [
     reason && note(`Held-out examples are not shown, because ${reason}.`),
     quiet(`${how}, up to ${counted(max_tokens, "token")}.`, shown && " The prompt is in bold."),
-    html("div", { class: "cards", style: `--card: ${texts.every((text) => text.length < 20) ? 150 : 400}px` },
-         texts.map(sample)),
+    cards(short ? 150 : 400, texts.map(sample)),
   ];
 }
 

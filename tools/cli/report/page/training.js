@@ -97,6 +97,7 @@ function curvesSection(models) {
   return [
     legend(models.length === 1 ? curvesOf(models, measures[0]) : several),
     columns(width, measures.map(chart)),
-    quiet("Accuracies and held-out loss come from a fixed sample, but the last step's held-out scores cover it all."),
+    quiet("Training loss is the mean since the point before. Other scores come from a fixed sample, except ",
+          "that those of the last step cover all the held-out data."),
   ];
 }
