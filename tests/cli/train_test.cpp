@@ -187,7 +187,7 @@ TEST_F(Train, PipedOutputIsPlainWhateverTheData) {
 TEST_F(Train, ATerminalGetsALiveLineACurveAndColour) {
     const std::string train = program() + "train --steps 30" + tiny;
     const std::string wide = on_terminal("NO_COLOR= " + train, 120);
-    for (const char *part : {"\rstep 1/30  loss ", " left ", " tok/s", "•", "\x1b[1m", " sample "})
+    for (const char *part : {"\rstep 2/30 ", " left  loss ", " tok/s", "•", "\x1b[1m", " sample "})
         EXPECT_TRUE(contains(wide, part)) << part << "\n" << wide;
 
     const std::string narrow = on_terminal("NO_COLOR=1 " + train, 30);

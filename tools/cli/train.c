@@ -45,6 +45,16 @@ static void save(training *t, tg_error *error) {
         t->saved_step = t->record->step;
 }
 
+static int64_t parameters_of(const tg_run *run) {
+    return tg_params_size(tg_transformer_params(tg_model_transformer(tg_run_model(run))));
+}
+
+/* Unless the user has chosen, saves are far enough apart to take at most 5% of the time. */
+static double next_save_time(const training *t, double save_seconds) {
+    const double least = cli_given(t->cli, "--save-every") ? 0 : 20 * save_seconds;
+    return tg_seconds() + fmax(t->request.save_every, least);
+}
+
 /* A save that fails here does not end the run: the disk may have room later, and a loss may come back.
  * Returns the time of the next. */
 static double save_on_the_way(training *t) {
@@ -54,12 +64,12 @@ static double save_on_the_way(training *t) {
     save(t, &error);
     if (error.status != TG_OK && error.status != TG_NOT_FINITE)
         cli_note(t->cli, "Not saved, but training goes on: %s\n", error.message);
-    const double end = tg_seconds();
-    return end + fmax(t->request.save_every, cli_given(t->cli, "--save-every") ? 0 : 20 * (end - start));
+    return next_save_time(t, tg_seconds() - start);
 }
 
 static void take_steps(training *t, int64_t last_step, tg_error *error) {
-    double next_save = tg_seconds() + t->request.save_every;
+    const double parameters_saved_a_second = 1e7; /* a guess, until a save has been timed */
+    double next_save = next_save_time(t, (double)parameters_of(t->run) / parameters_saved_a_second);
     while (t->record->step < last_step && !stop_signal && tg_run_step(t->run, error)) {
         train_log(&t->files, t->run);
         if (t->record->step < last_step && tg_seconds() >= next_save) next_save = save_on_the_way(t);
@@ -71,11 +81,10 @@ static void take_steps(training *t, int64_t last_step, tg_error *error) {
 static void set_results(const training *t, tg_history_point score, double seconds) {
     cli_context *cli = t->cli;
     const tg_format format = tg_dataset_get_info(tg_run_dataset(t->run)).format;
-    const tg_params *params = tg_transformer_params(tg_model_transformer(tg_run_model(t->run)));
     cli_set(cli, "checkpoint", t->saved_step < 0 ? json_null() : cli_json_text(cli, t->files.checkpoint));
     cli_set(cli, "steps", json_integer(t->record->step));
     cli_set(cli, "planned_steps", json_integer(t->record->settings.steps));
-    cli_set(cli, "parameters", json_integer(tg_params_size(params)));
+    cli_set(cli, "parameters", json_integer(parameters_of(t->run)));
     cli_set(cli, "train_loss", cli_json_real(score.train_loss));
     cli_set(cli, "val_loss", cli_json_real(score.val_loss));
     cli_set(cli, "val_accuracy", cli_json_real(score.val_accuracy));

@@ -79,13 +79,7 @@ train_progress train_show_start(cli_context *cli, tg_run *run, int64_t last_step
                      : "nothing: the run has finished. --init trains it for longer.");
     show_row(cli, "Output", cli_quote(cli, checkpoint));
     cli_note(cli, "\n");
-    const double now = tg_seconds();
-    return (train_progress){.live = cli_columns(stderr) > 0,
-                            .start = now,
-                            .shown = now,
-                            .first_step = record->step,
-                            .first_tokens = record->tokens,
-                            .last_step = last_step};
+    return (train_progress){.live = cli_columns(stderr) > 0, .last_step = last_step};
 }
 
 typedef struct line {
@@ -130,15 +124,21 @@ static line describe(const train_progress *progress, const tg_run_record *record
 }
 
 void train_show_progress(train_progress *progress, const tg_run *run) {
+    const tg_run_record *record = tg_run_get_record(run);
     const double now = tg_seconds();
+    if (progress->start == 0) { /* rates leave out the first step, which is slower than the rest */
+        progress->start = progress->shown = now;
+        progress->first_step = record->step;
+        progress->first_tokens = record->tokens;
+        return;
+    }
     /* Plain lines grow rarer, so that a long run leaves a short log. */
     const double wait =
         progress->live ? redraw_seconds : fmax(plain_seconds, fmin(60, (now - progress->start) / 10));
     if (now - progress->shown < wait && (progress->drawn || !progress->live)) return;
     progress->shown = now;
     progress->drawn = progress->live;
-    const line out =
-        describe(progress, tg_run_get_record(run), progress->live ? cli_columns(stderr) - 1 : PLAIN_COLUMNS);
+    const line out = describe(progress, record, progress->live ? cli_columns(stderr) - 1 : PLAIN_COLUMNS);
     (void)fprintf(stderr, progress->live ? "\r%s\033[K" : "%s\n", out.text);
 }
 
