@@ -44,4 +44,18 @@ TEST_F(FileCommands, ExportKeepsTheScoreAndReplacesOnlyWhenForced) {
     EXPECT_TRUE(ended(tapegrad("export m.gz out --force"), 0));
 }
 
+// These files were saved by release 0.1.0, and must never be made again: every later release has to read
+// them.
+TEST_F(FileCommands, Version1CheckpointsStillAnswerAndResume) {
+    std::filesystem::copy(FIXTURES "/version1/numbers.safetensors.gz", path("numbers"));
+    std::filesystem::copy(FIXTURES "/version1/sort.safetensors.gz", path("sort"));
+    EXPECT_EQ(tapegrad("sample numbers --prompt 'four two' --temperature 0").out, "4·2\n");
+    EXPECT_EQ(tapegrad("sample sort --prompt 914 --temperature 0").out, "149\n");
+    EXPECT_EQ(tapegrad("inspect sort --json").number("step"), 200);
+    const Outcome resumed = tapegrad("train --resume sort --json");
+    EXPECT_TRUE(ended(resumed, 0));
+    EXPECT_EQ(resumed.number("steps"), 300);
+    EXPECT_GT(resumed.number("exact_match"), 0.9);
+}
+
 } // namespace

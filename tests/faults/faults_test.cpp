@@ -154,6 +154,24 @@ TEST_F(Failing, ReadingScoringAndGenerating) {
         });
 }
 
+TEST_F(Failing, ATrainingRun) {
+    tg_run_settings settings = tg_run_defaults();
+    settings.layers = settings.batch = settings.steps = 1;
+    settings.width = 2;
+    const tg_dataset_options data = {.length = 1};
+    const auto finish = [&](tg_run *run, const char *path = nullptr) {
+        if (path) tg_run_save(run, path, &error);
+        tg_run_step(run, &error);
+        const double loss = tg_run_score(run, &error).val_loss;
+        tg_run_free(run);
+        return std::to_string(loss);
+    };
+    const char *path = file.c_str();
+    sweep(Fault::allocation, [&] { return finish(tg_run_new(data, settings, nullptr, &error), path); });
+    sweep(Fault::allocation, [&] { return finish(tg_run_resume(path, data, settings, &error)); });
+    sweep(Fault::allocation, [&] { return finish(tg_run_new(data, settings, path, &error)); });
+}
+
 // Tokens of every length around the sizes at which jansson's buffer grows.
 TEST_F(Failing, ParsingJson) {
     for (size_t length = 10; length < 70; length++)
