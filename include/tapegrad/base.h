@@ -31,6 +31,9 @@ typedef float tg_real;
 #define TG_PRECISION_SYMBOL tg_library_is_float32
 #endif
 extern const char TG_PRECISION_SYMBOL;
+#if __has_attribute(retain)
+__attribute__((retain)) /* or the linker's --gc-sections would drop it */
+#endif
 __attribute__((used)) static const char *const tg_precision_check = &TG_PRECISION_SYMBOL;
 
 /* The library's version, such as "0.1.0". */
