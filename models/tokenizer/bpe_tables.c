@@ -95,8 +95,8 @@ static bool read_added(tg_bpe *bpe, const bool *is_added, size_t count, tg_error
     return true;
 }
 
-static int32_t id_of(const json_t *ids, const char *token, size_t size) {
-    const json_t *id = json_object_getn(ids, token, size);
+static int32_t id_of(const json_t *ids, const char *token) {
+    const json_t *id = json_object_get(ids, token);
     return id ? (int32_t)json_integer_value(id) : TG_NO_TOKEN;
 }
 
@@ -110,9 +110,9 @@ static bool add_merge(tg_bpe *bpe, const json_t *ids, const json_t *merge, int32
     char *joined = tg_allocate(left_size + right_size + 1, 1, error);
     if (!joined) return false;
     memcpy(joined, text, left_size);
+    tg_pair_slot slot = {id_of(ids, joined), id_of(ids, space + 1), rank, TG_NO_TOKEN};
     memcpy(joined + left_size, space + 1, right_size + 1);
-    const tg_pair_slot slot = {id_of(ids, text, left_size), id_of(ids, space + 1, right_size), rank,
-                               id_of(ids, joined, left_size + right_size)};
+    slot.token = id_of(ids, joined);
     free(joined);
     if (slot.left < 0 || slot.right < 0 || slot.token < 0)
         return tg_error_set(error, TG_INVALID,
