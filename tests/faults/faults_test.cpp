@@ -172,6 +172,15 @@ TEST_F(Failing, ATrainingRun) {
     sweep(Fault::allocation, [&] { return finish(tg_run_new(data, settings, path, &error)); });
 }
 
+TEST_F(Failing, CheckingAGradient) {
+    const tg_gradcheck_function stopped = [](tg_tape *, const tg_tensor *x, void *) {
+        return tg_mul(tg_exp(x[0]), tg_detach(x[0]));
+    };
+    const tg_gradcheck_input input = {TG_SHAPE(3)};
+    sweep(Fault::allocation,
+          [&] { return std::string(tg_gradcheck(stopped, nullptr, &input, 1, 0, &error).message); });
+}
+
 // Tokens of every length around the sizes at which jansson's buffer grows.
 TEST_F(Failing, ParsingJson) {
     for (size_t length = 10; length < 70; length++)
