@@ -14,7 +14,7 @@ enum {
     MAX_LOGITS = 1 << 24,
     LIKELIEST = 5,
     TOKEN_BYTES = 100,
-    WRITTEN_CHARACTERS = 40, /* how much text the model writes when there is no prompt */
+    WRITTEN_CHARACTERS = 32, /* how much text the model writes when there is no prompt */
     WRITTEN_WORDS = 20,
 };
 

@@ -2,6 +2,7 @@
 
 const MOST_LARGE_MAPS = 8; // more heads than this get thumbnails, and one large map
 const SMALLEST_CELL = 9; // pixels; labels would not be legible in less
+const LARGEST_MAP = 640; // pixels, unless its cells would be smaller than that
 const MARKERS = new Map([["<|sep|>", "⇒"], ["<|end|>", "■"], ["<|endoftext|>", "■"]]);
 
 const answersInputs = ({ data }) => data.format === "task" || data.format === "pairs";
@@ -25,25 +26,28 @@ function attentionGrid({ probe, transformer }, index) {
   };
 }
 
-// Pixels for the labels of one axis.
-const labelRoom = (probe) => 26 + 7 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 12).length));
+// Pixels for the labels of one axis, and the fewest for a whole map.
+const labelRoom = (probe) => 30 + 7.3 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 12).length));
+const mapRoom = (probe) => labelRoom(probe) + SMALLEST_CELL * probe.steps.length;
 
 function largeMap(model, index, width) {
   const { probe } = model;
-  const cell = Math.max(SMALLEST_CELL, Math.min(32, Math.floor((width - labelRoom(probe)) / probe.steps.length)));
+  const fitting = Math.floor((Math.min(width, LARGEST_MAP) - labelRoom(probe)) / probe.steps.length);
+  const cell = Math.max(SMALLEST_CELL, Math.min(32, fitting));
   const label = ({ token }, i) => {
     const text = tokenText(token, 12);
     return html("span", { class: `${author(probe, i)} ${[...text].length > 1 ? "long" : ""}` }, text);
   };
   const axis = (title) => ({ title, cell, labels: probe.steps.map(label) });
   const grid = attentionGrid(model, index);
-  return figure(grid.name, heatMap(grid, axis("query"), axis("key")));
+  const hint = mapRoom(probe) > Math.min(width, Math.max(0.85 * innerHeight, LARGEST_MAP)) && html("small", {}, " (scrolls)");
+  return figure([grid.name, hint], heatMap(grid, axis("query"), axis("key")));
 }
 
 function thumbnails(model) {
   const { heads } = model.transformer;
   const stops = heatStops();
-  const width = columnWidth(2, Math.max(440, labelRoom(model.probe) + SMALLEST_CELL * model.probe.steps.length));
+  const width = columnWidth(2, Math.max(440, mapRoom(model.probe)));
   const enlarged = html("div", {});
   const choose = (index) => {
     model.enlarged = index;
@@ -97,7 +101,9 @@ function sequenceKey({ probe: { steps, given }, data }) {
 
 function attentionSection(model) {
   const { probe } = model;
-  const width = columnWidth(Math.max(2, Math.min(model.transformer.heads, 4)), labelRoom(probe) + 11 * probe.steps.length);
+  // A row of maps holds whole layers, or an equal part of one.
+  const dividing = [4, 3].find((n) => model.transformer.heads % n === 0 && columnWidth(n, 0) >= mapRoom(probe));
+  const width = columnWidth(dividing ?? 2, mapRoom(probe));
   return [
     html("p", { class: "sequence" }, probe.steps.map(({ token }, i) => tokenChip(token, author(probe, i)))),
     sequenceKey(model),
@@ -134,7 +140,7 @@ function predictionsSection(model) {
   const rows = model.probe.steps.map((_, position) => predictionRow(model, position));
   const longest = Math.max(...model.probe.steps.map(({ token }) => tokenText(token, 24).length));
   const style = `--token: ${longest + 2}ch; --column: ${longest > 3 ? 800 : 480}px`;
-  const list = (part) => html("div", { class: "scroll tall" }, html("div", { class: "predictions", style }, part));
+  const list = (part) => html("div", { class: rows.length > 64 ? "scroll tall" : "" }, html("div", { class: "predictions", style }, part));
   const { prompt_length, skipped } = model.probe;
   const untrained = answersInputs(model) ? Math.min(prompt_length - skipped - 1, rows.length) : 0;
   const summary = `${counted(untrained, "position")} inside the input, where predictions are not trained`;

@@ -36,7 +36,7 @@ function scores(models) {
 function unfinishedNote(models) {
   const stopped = models.filter(({ run }) => run?.history.length && run.step < run.settings.steps);
   const where = stopped.map((model) => `${model.name} at step ${whole(lastPoint(model).step)}`).join(", ");
-  return stopped.length > 0 && note(`A run that has not finished was last scored on a sample: ${where}.`);
+  return stopped.length > 0 && note(`An unfinished run shows its latest scores, which come from a sample: ${where}.`);
 }
 
 function headline(model) {
