@@ -11,27 +11,35 @@
     seeds[cell]++
 }
 
+function mean(cell) { return sum[cell] / seeds[cell] }
+
 # Each cell is the mean over the seeds, and their range.
 function table(experiment, format, scale,    k, n, cell) {
     printf "| Positions |"
-    for (n = 1; n <= length_count[experiment]; n++) printf " %d%s |", lengths[experiment, n], n == 1 ? " (trained)" : ""
+    for (n = 1; n <= length_count[experiment]; n++)
+        printf " %d%s |", lengths[experiment, n], n == 1 ? " (trained)" : ""
     printf "\n|---|"
     for (n = 1; n <= length_count[experiment]; n++) printf "---|"
     for (k = 1; k <= kind_count; k++) {
         printf "\n| %s |", kinds[k]
         for (n = 1; n <= length_count[experiment]; n++) {
             cell = experiment SUBSEP kinds[k] SUBSEP lengths[experiment, n]
-            if (cell in seeds) printf " " format " |", scale * sum[cell] / seeds[cell], scale * low[cell], scale * high[cell]
-            else printf " cannot |"
+            if (cell in seeds)
+                printf " " format " |", scale * mean(cell), scale * low[cell], scale * high[cell]
+            else
+                printf " cannot |"
         }
     }
     print "\n"
 }
 
 function svg(text) { print text > ENVIRON["picture"] }
-function x(tokens) { return 70 + 400 * log(tokens / lengths["text", 1]) / log(lengths["text", length_count["text"]] / lengths["text", 1]) }
+function growth(tokens) { return log(tokens / lengths["text", 1]) }
+function x(tokens) { return 70 + 400 * growth(tokens) / growth(lengths["text", length_count["text"]]) }
 function y(loss) { return 260 - 245 * (loss - bottom) / (top - bottom) }
-function label(left, base, anchor, text) { svg(sprintf("<text x='%.0f' y='%.0f' text-anchor='%s'>%s</text>", left, base, anchor, text)) }
+function label(left, base, anchor, text) {
+    svg(sprintf("<text x='%.0f' y='%.0f' text-anchor='%s'>%s</text>", left, base, anchor, text))
+}
 
 function draw_axes(    cell, loss, n) {
     bottom = 1e9
@@ -43,15 +51,17 @@ function draw_axes(    cell, loss, n) {
         svg(sprintf("<path d='M56 %.0fH484' stroke='#dde1e6'/>", y(loss)))
         label(50, y(loss) + 4, "end", sprintf("%.1f", loss))
     }
-    for (n = 1; n <= length_count["text"]; n++) label(x(lengths["text", n]), 278, "middle", lengths["text", n])
+    for (n = 1; n <= length_count["text"]; n++)
+        label(x(lengths["text", n]), 278, "middle", lengths["text", n])
     label(270, 300, "middle", "window, in tokens (trained on " lengths["text", 1] ")")
-    svg("<text transform='translate(16 138) rotate(-90)' text-anchor='middle'>held-out loss, nats per token</text>")
+    svg("<text transform='translate(16 138) rotate(-90)' text-anchor='middle'>" \
+        "held-out loss, nats per token</text>")
 }
 
 function draw_kind(k, color,    n, cell, place, line) {
     svg("<g fill='" color "'>")
     for (n = 1; (cell = "text" SUBSEP kinds[k] SUBSEP lengths["text", n]) in seeds; n++) {
-        place = sprintf("%.1f %.1f", x(lengths["text", n]), y(sum[cell] / seeds[cell]))
+        place = sprintf("%.1f %.1f", x(lengths["text", n]), y(mean(cell)))
         svg("<circle r='3.5' transform='translate(" place ")'/>")
         line = line " " place
     }
@@ -66,7 +76,8 @@ END {
     print "Reverse: exact match by digits\n"
     table("reverse", "%.1f%% (%.1f–%.1f)", 100)
 
-    svg("<svg xmlns='http://www.w3.org/2000/svg' width='600' height='310' font-family='sans-serif' font-size='13' fill='#59636e'>")
+    svg("<svg xmlns='http://www.w3.org/2000/svg' width='600' height='310' " \
+        "font-family='sans-serif' font-size='13' fill='#59636e'>")
     svg("<rect width='600' height='310' fill='white'/>")
     draw_axes()
     split("#1c64d0 #d9660b #1a8a4a #c42d78 #7a4fd0", colors)

@@ -14,7 +14,9 @@ function pointAt(element, x, y) {
   element.closest(".map")?.scrollTo(0, 0);
   const box = element.getBoundingClientRect();
   const [clientX, clientY] = [box.x + x * box.width, box.y + y * box.height];
-  document.elementFromPoint(clientX, clientY).dispatchEvent(new PointerEvent("pointermove", { clientX, clientY, bubbles: true }));
+  document
+    .elementFromPoint(clientX, clientY)
+    .dispatchEvent(new PointerEvent("pointermove", { clientX, clientY, bubbles: true }));
   return tip.hidden ? "" : tip.textContent;
 }
 
@@ -44,13 +46,19 @@ function checkAttention({ probe }) {
   expect((buttons.length || maps.length) === probe.maps.length, "every head is drawn");
   const length = probe.steps.length;
   const labels = all(".down span, .across span", maps.at(-1));
-  expect(labels.length === 2 * length && labels.every((label) => label.textContent.trim()), "tokens label both axes");
+  expect(
+    labels.length === 2 * length && labels.every((label) => label.textContent.trim()),
+    "tokens label both axes",
+  );
 
   const canvas = maps.at(-1).querySelector("canvas");
   const cell = (query, key) => pointAt(canvas, (key + 0.5) / length, (query + 0.5) / length);
   expect(colorCount(canvas) > 3, "the map has colours");
   expect(cell(0, 0).startsWith("1.000"), "the first token attends only to itself");
-  expect(cell(3, 1).startsWith((probe.maps.at(-1)[1 + 2 + 3 + 1] / 1000).toFixed(3)), "hover shows the weight");
+  expect(
+    cell(3, 1).startsWith((probe.maps.at(-1)[1 + 2 + 3 + 1] / 1000).toFixed(3)),
+    "hover shows the weight",
+  );
   expect(/at 3 attends to .* at 1$/.test(tip.textContent), "hover names the query and the key");
   expect(cell(1, 3) === "", "there is nothing above the diagonal");
 }
@@ -67,19 +75,31 @@ function checkText({ probe, samples, run }) {
   expect(all(".prediction").length === probe.steps.length, "every position has predictions");
   const wrong = samples.examples?.filter(({ right }) => !right) ?? [];
   expect(all(".example.wrong").length === wrong.length, "wrong answers are marked");
-  expect(all(".example, #samples pre").length === (samples.examples ?? samples.texts).length, "samples are shown");
-  expect(!run || document.querySelector(".command").textContent.startsWith("tapegrad train"), "the command is shown");
+  expect(
+    all(".example, #samples pre").length === (samples.examples ?? samples.texts).length,
+    "samples are shown",
+  );
+  expect(
+    !run || document.querySelector(".command").textContent.startsWith("tapegrad train"),
+    "the command is shown",
+  );
 
   const page = document.querySelector("main");
   expect(all("script, img", page).length === 0, "no text has become markup");
   expect(!/(?![\n\t])[\p{Cc}\u202e]|undefined|NaN|\[object/u.test(page.textContent), "nothing shows raw");
-  expect(document.documentElement.scrollWidth <= document.documentElement.clientWidth, "the page fits its window");
+  expect(
+    document.documentElement.scrollWidth <= document.documentElement.clientWidth,
+    "the page fits its window",
+  );
 }
 
 addEventListener("load", () => {
   const { models } = JSON.parse(document.getElementById("data").textContent);
   const query = new URLSearchParams(location.search);
-  expect(matchMedia(`(prefers-color-scheme: ${query.get("scheme")})`).matches, "the colour scheme is as asked");
+  expect(
+    matchMedia(`(prefers-color-scheme: ${query.get("scheme")})`).matches,
+    "the colour scheme is as asked",
+  );
   checkCurves(models);
   const chosen = document.getElementById("chosen");
   models.forEach((model, index) => {
@@ -87,5 +107,9 @@ addEventListener("load", () => {
     chosen.dispatchEvent(new Event("change"));
     [checkAttention, checkPositions, checkText].forEach((check) => check(model));
   });
-  console.log(`PASSED ${all(".sequence code").map((token) => token.textContent).join(" ")}`);
+  console.log(
+    `PASSED ${all(".sequence code")
+      .map((token) => token.textContent)
+      .join(" ")}`,
+  );
 });

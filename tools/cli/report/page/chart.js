@@ -35,7 +35,11 @@ const swatch = ({ color, dashed }) =>
   html("span", { class: dashed ? "swatch dashed" : "swatch", style: `--color: ${color}` });
 
 const legend = (series) =>
-  html("p", { class: "legend" }, series.map((line) => html("span", {}, swatch(line), line.name)));
+  html(
+    "p",
+    { class: "legend" },
+    series.map((line) => html("span", {}, swatch(line), line.name)),
+  );
 
 function drawSeries({ color, dashed, points }, x, y) {
   const style = `--color: ${color}`;
@@ -50,7 +54,9 @@ function describeColumn(series, at, { xLabel, spell }) {
   found.sort((a, b) => b.y - a.y);
   return [
     html("div", {}, `${xLabel} ${whole(at)}`),
-    found.slice(0, 16).map(({ line, y }) => html("div", {}, swatch(line), html("b", {}, spell(y)), line.name)),
+    found
+      .slice(0, 16)
+      .map(({ line, y }) => html("div", {}, swatch(line), html("b", {}, spell(y)), line.name)),
   ];
 }
 
@@ -61,7 +67,10 @@ function lineChart(series, options) {
   const points = series.flatMap((line) => line.points);
   const xs = [...new Set(points.map(([x]) => x))];
   const last = Math.max(1, ...xs);
-  const axis = verticalAxis(points.map(([, y]) => y), options);
+  const axis = verticalAxis(
+    points.map(([, y]) => y),
+    options,
+  );
   const [low, high] = [axis.ticks[0], axis.ticks.at(-1)].map(axis.warp);
   const x = (value) => left + ((right - left) * value) / last;
   const y = (value) => bottom - ((bottom - top) * (axis.warp(value) - low)) / (high - low);
@@ -69,7 +78,12 @@ function lineChart(series, options) {
   const cursor = svg("line", { class: "cursor", y1: top, y2: bottom, visibility: "hidden" });
   const chart = svg(
     "svg",
-    { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${axis.label} by ${xLabel}` },
+    {
+      class: "chart",
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": `${axis.label} by ${xLabel}`,
+    },
     axis.ticks.map((tick) => [
       svg("line", { x1: left, x2: right, y1: y(tick), y2: y(tick) }),
       svg("text", { class: "end", x: left - 6, y: y(tick) + 4 }, axis.spell(tick)),

@@ -24,11 +24,24 @@ const columns = (width, ...children) =>
   html("div", { class: "columns", style: `--column: ${width}px` }, children);
 
 function table(kind, headings, rows) {
-  const head = html("thead", {}, html("tr", {}, headings.map((heading) => html("th", {}, heading))));
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      headings.map((heading) => html("th", {}, heading)),
+    ),
+  );
   return html("div", { class: "scroll" }, html("table", { class: kind }, head, html("tbody", {}, rows)));
 }
 
-const tableRow = (kind, ...cells) => html("tr", { class: kind }, cells.map((cell) => html("td", {}, cell)));
+const tableRow = (kind, ...cells) =>
+  html(
+    "tr",
+    { class: kind },
+    cells.map((cell) => html("td", {}, cell)),
+  );
 
 // The width of each of `count` columns, or of fewer if they would be narrower than `least`.
 function columnWidth(count, least) {
@@ -67,7 +80,8 @@ const decimal = (number, places) => number?.toFixed(places) ?? MISSING;
 const wholePercent = (share) => `${Math.round(100 * share)}%`;
 
 // Rounded down, so that 100% means every one.
-const percent = (share) => (share == null ? MISSING : `${(Math.floor(share * 1000 + 1e-6) / 10).toFixed(1)}%`);
+const percent = (share) =>
+  share == null ? MISSING : `${(Math.floor(share * 1000 + 1e-6) / 10).toFixed(1)}%`;
 
 function hideTip() {
   byId("tip").hidden = true;
@@ -89,7 +103,10 @@ function onHover(element, describe, leave = () => {}) {
   const share = (offset, size) => Math.min(Math.max(offset / size, 0), 1 - 1e-9);
   const move = (event) => {
     const box = element.getBoundingClientRect();
-    const content = describe(share(event.clientX - box.x, box.width), share(event.clientY - box.y, box.height));
+    const content = describe(
+      share(event.clientX - box.x, box.width),
+      share(event.clientY - box.y, box.height),
+    );
     if (content) showTip(event, content);
     else hideTip();
   };

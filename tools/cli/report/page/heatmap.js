@@ -6,12 +6,21 @@
 // The colours of -1, -0.5, 0, 0.5 and 1, each [red, green, blue], as the style has them in this scheme.
 function heatStops() {
   const style = getComputedStyle(document.documentElement);
-  const channels = (name) => style.getPropertyValue(`--heat-${name}`).match(/\w\w/g).map((h) => parseInt(h, 16));
+  const channels = (name) =>
+    style
+      .getPropertyValue(`--heat-${name}`)
+      .match(/\w\w/g)
+      .map((h) => parseInt(h, 16));
   return ["lowest", "low", "zero", "high", "highest"].map(channels);
 }
 
 function paint(grid, stops) {
-  const canvas = html("canvas", { width: grid.columns, height: grid.rows, role: "img", "aria-label": grid.name });
+  const canvas = html("canvas", {
+    width: grid.columns,
+    height: grid.rows,
+    role: "img",
+    "aria-label": grid.name,
+  });
   const image = new ImageData(grid.columns, grid.rows);
   for (let cell = 0; cell < grid.rows * grid.columns; cell++) {
     const value = grid.value(Math.floor(cell / grid.columns), cell % grid.columns);
@@ -52,7 +61,10 @@ function heatMap(grid, down, across) {
     cursor.style.translate = `${column * across.cell}px ${row * down.cell}px`;
   };
   const canvas = heatCanvas(grid, heatStops(), mark);
-  Object.assign(canvas.style, { width: `${grid.columns * across.cell}px`, height: `${grid.rows * down.cell}px` });
+  Object.assign(canvas.style, {
+    width: `${grid.columns * across.cell}px`,
+    height: `${grid.rows * down.cell}px`,
+  });
   const map = html(
     "div",
     { class: "map scroll tall", style: `--row: ${down.cell}px; --cell: ${across.cell}px` },

@@ -12,8 +12,10 @@ function nameModels() {
 function summary(model) {
   const { layers, heads, width, positions } = model.transformer;
   const kind = { none: "no", rope: "rotary", alibi: "ALiBi" }[positions] ?? positions;
-  return `A transformer for ${describeData(model)}: ${counted(layers, "layer")} of ${counted(heads, "head")}, ` +
-    `width ${width}, ${kind} positions.`;
+  return (
+    `A transformer for ${describeData(model)}: ${counted(layers, "layer")} of ${counted(heads, "head")}, ` +
+    `width ${width}, ${kind} positions.`
+  );
 }
 
 function drawChosen() {
@@ -42,7 +44,10 @@ function start() {
   fill(byId("title"), title);
   fill(byId("summary"), alone ? summary(models[0]) : "Their results, and the settings in which they differ.");
   fill(byId("version"), `Written by tapegrad ${version}.`);
-  fill(byId("chosen"), models.map((model) => html("option", {}, model.name)));
+  fill(
+    byId("chosen"),
+    models.map((model) => html("option", {}, model.name)),
+  );
   byId("chooser").hidden = alone;
   draw();
 

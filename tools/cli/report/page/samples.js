@@ -7,7 +7,9 @@ const cards = (width, children) => html("div", { class: "cards", style: `--card:
 function markMistakes(answer, expected, words) {
   const split = (text) => (words ? text.split(/( )/) : [...text]);
   const wanted = split(expected);
-  return split(answer).map((piece, i) => (piece === wanted[i] ? visible(piece) : html("mark", {}, visible(piece))));
+  return split(answer).map((piece, i) =>
+    piece === wanted[i] ? visible(piece) : html("mark", {}, visible(piece)),
+  );
 }
 
 function answerRow({ input, answer, expected, right }, words) {
@@ -31,10 +33,16 @@ function answers({ samples, data }) {
   const words = data.format === "pairs" && data.output_tokens !== "chars";
   const sorted = examples.slice().sort((a, b) => a.right - b.right);
   const longest = Math.max(...examples.map(({ input, expected }) => Math.max(input.length, expected.length)));
-  const part = examples.length < tried ? ` Here are ${examples.length}${wrong && wrong < tried ? ", wrong ones first" : ""}.` : "";
+  const part =
+    examples.length < tried
+      ? ` Here are ${examples.length}${wrong && wrong < tried ? ", wrong ones first" : ""}.`
+      : "";
   return [
     quiet(`The model got ${tried - wrong} of ${counted(tried, "held-out example")} right.${part}`),
-    cards(longest > 22 ? 460 : 250, sorted.map((example) => answerRow(example, words))),
+    cards(
+      longest > 22 ? 460 : 250,
+      sorted.map((example) => answerRow(example, words)),
+    ),
   ];
 }
 
@@ -65,10 +73,16 @@ function factGroups(model) {
   const spell = (value) => (Number.isInteger(value) && value < 1e15 ? whole(value) : String(value));
   const entries = (object) => Object.entries(object).map(([name, value]) => [name, spell(value)]);
   const kinds = [...new Set([data.tokens, data.output_tokens])].join(" to ");
-  const groups = [["Model", entries({ ...transformer, data: describeData(model), ...(!data.task && { tokens: kinds }) })]];
+  const groups = [
+    ["Model", entries({ ...transformer, data: describeData(model), ...(!data.task && { tokens: kinds }) })],
+  ];
   if (!run) return groups;
   const settings = Object.entries(run.settings).filter(([name, value]) => transformer[name] !== value);
-  const training = { ...Object.fromEntries(settings), seed: String(run.settings.seed), steps: progress(model) };
+  const training = {
+    ...Object.fromEntries(settings),
+    seed: String(run.settings.seed),
+    steps: progress(model),
+  };
   return [...groups, ["Training", entries({ ...training, "tokens read": run.tokens })]];
 }
 
@@ -76,7 +90,10 @@ function configurationSection(model) {
   const fact = ([name, text]) => html("div", {}, html("dt", {}, name), html("dd", {}, text));
   return [
     model.run?.command
-      ? figure("The command that reproduces the run", html("pre", { class: "command" }, visible(model.run.command)))
+      ? figure(
+          "The command that reproduces the run",
+          html("pre", { class: "command" }, visible(model.run.command)),
+        )
       : note("The model does not record the command that trained it."),
     factGroups(model).map(([title, facts]) => figure(title, html("dl", { class: "facts" }, facts.map(fact)))),
   ];

@@ -19,7 +19,9 @@ const lastPoint = (model) => model.run?.history.at(-1) ?? {};
 
 function progress({ run }) {
   if (!run) return MISSING;
-  return run.step < run.settings.steps ? `${whole(run.step)} of ${whole(run.settings.steps)}` : whole(run.step);
+  return run.step < run.settings.steps
+    ? `${whole(run.step)} of ${whole(run.settings.steps)}`
+    : whole(run.step);
 }
 
 // The scores that any of the models has: {name, of(model)}.
@@ -36,7 +38,10 @@ function scores(models) {
 function unfinishedNote(models) {
   const stopped = models.filter(({ run }) => run?.history.length && run.step < run.settings.steps);
   const where = stopped.map((model) => `${model.name} at step ${whole(lastPoint(model).step)}`).join(", ");
-  return stopped.length > 0 && note(`An unfinished run shows its latest scores, which come from a sample: ${where}.`);
+  return (
+    stopped.length > 0 &&
+    note(`An unfinished run shows its latest scores, which come from a sample: ${where}.`)
+  );
 }
 
 function headline(model) {
@@ -97,7 +102,9 @@ function curvesSection(models) {
   return [
     legend(models.length === 1 ? curvesOf(models, measures[0]) : several),
     columns(width, measures.map(chart)),
-    quiet("Training loss is the mean since the point before. Other scores come from a fixed sample, except ",
-          "that those of the last step cover all the held-out data."),
+    quiet(
+      "Training loss is the mean since the point before. Other scores come from a fixed sample, except ",
+      "that those of the last step cover all the held-out data.",
+    ),
   ];
 }

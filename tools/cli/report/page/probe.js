@@ -1,9 +1,13 @@
-// Inside one model: attention, predictions and positions.
+// One model reading one sequence: its attention and its predictions.
 
 const MOST_LARGE_MAPS = 8; // more heads than this get thumbnails, and one large map
 const SMALLEST_CELL = 9; // pixels; labels would not be legible in less
 const LARGEST_MAP = 640; // pixels, unless its cells would be smaller than that
-const MARKERS = new Map([["<|sep|>", "⇒"], ["<|end|>", "■"], ["<|endoftext|>", "■"]]);
+const MARKERS = new Map([
+  ["<|sep|>", "⇒"],
+  ["<|end|>", "■"],
+  ["<|endoftext|>", "■"],
+]);
 
 const answersInputs = ({ data }) => data.format === "task" || data.format === "pairs";
 const tokenText = (token, most) => MARKERS.get(token) ?? shorten(visibleToken(token), most);
@@ -27,7 +31,8 @@ function attentionGrid({ probe, transformer }, index) {
 }
 
 // Pixels for the labels of one axis, and the fewest for a whole map.
-const labelRoom = (probe) => 30 + 7.3 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 12).length));
+const labelRoom = (probe) =>
+  30 + 7.3 * Math.max(...probe.steps.map(({ token }) => tokenText(token, 12).length));
 const mapRoom = (probe) => labelRoom(probe) + SMALLEST_CELL * probe.steps.length;
 
 function largeMap(model, index, width) {
@@ -40,7 +45,9 @@ function largeMap(model, index, width) {
   };
   const axis = (title) => ({ title, cell, labels: probe.steps.map(label) });
   const grid = attentionGrid(model, index);
-  const hint = mapRoom(probe) > Math.min(width, Math.max(0.85 * innerHeight, LARGEST_MAP)) && html("small", {}, " (scrolls)");
+  const hint =
+    mapRoom(probe) > Math.min(width, Math.max(0.85 * innerHeight, LARGEST_MAP)) &&
+    html("small", {}, " (scrolls)");
   return figure([grid.name, hint], heatMap(grid, axis("query"), axis("key")));
 }
 
@@ -67,20 +74,34 @@ function thumbnails(model) {
     html("div", {}, buttons.slice(layer * heads, (layer + 1) * heads)),
   ]);
   choose(model.enlarged ?? 0);
-  const sheet = html("div", { class: "thumbnails scroll tall", style: `--heads: ${Math.min(heads, 16)}` }, layers);
-  return columns(width, figure("Every head, a row for each layer. Choose one to enlarge it.", sheet), enlarged);
+  const sheet = html(
+    "div",
+    { class: "thumbnails scroll tall", style: `--heads: ${Math.min(heads, 16)}` },
+    layers,
+  );
+  return columns(
+    width,
+    figure("Every head, a row for each layer. Choose one to enlarge it.", sheet),
+    enlarged,
+  );
 }
 
 function omissions({ probe, transformer }) {
   const heads = transformer.layers * transformer.heads;
   return [
     probe.skipped > 0 &&
-      note(`The prompt has ${counted(probe.prompt_length, "token")}, and the model reads only the last `,
-           `${whole(transformer.context)}.`),
+      note(
+        `The prompt has ${counted(probe.prompt_length, "token")}, and the model reads only the last `,
+        `${whole(transformer.context)}.`,
+      ),
     probe.cut &&
-      note(`To keep the page small, only the first ${whole(probe.steps.length)} tokens that it reads are shown.`),
+      note(
+        `To keep the page small, only the first ${whole(probe.steps.length)} tokens that it reads are shown.`,
+      ),
     probe.maps.length < heads &&
-      note(`To keep the page small, only the first ${whole(probe.maps.length)} of ${whole(heads)} heads are shown.`),
+      note(
+        `To keep the page small, only the first ${whole(probe.maps.length)} of ${whole(heads)} heads are shown.`,
+      ),
   ];
 }
 
@@ -90,7 +111,8 @@ function sequenceKey({ probe: { steps, given }, data }) {
     "p",
     { class: "legend" },
     html("span", {}, html("code", { class: "token given" }, "prompt")),
-    given < steps.length && html("span", {}, html("code", { class: "token written" }, "written by the model")),
+    given < steps.length &&
+      html("span", {}, html("code", { class: "token written" }, "written by the model")),
     data.task && html("span", {}, "the answer's last token is written but never read"),
     data.task === "add" && html("span", {}, "a sum is written from its lowest digit"),
     has("⇒") && html("span", {}, "⇒ ends the input"),
@@ -102,15 +124,24 @@ function sequenceKey({ probe: { steps, given }, data }) {
 function attentionSection(model) {
   const { probe } = model;
   // A row of maps holds whole layers, or an equal part of one.
-  const dividing = [4, 3].find((n) => model.transformer.heads % n === 0 && columnWidth(n, 0) >= mapRoom(probe));
+  const dividing = [4, 3].find(
+    (n) => model.transformer.heads % n === 0 && columnWidth(n, 0) >= mapRoom(probe),
+  );
   const width = columnWidth(dividing ?? 2, mapRoom(probe));
   return [
-    html("p", { class: "sequence" }, probe.steps.map(({ token }, i) => tokenChip(token, author(probe, i)))),
+    html(
+      "p",
+      { class: "sequence" },
+      probe.steps.map(({ token }, i) => tokenChip(token, author(probe, i))),
+    ),
     sequenceKey(model),
     omissions(model),
     probe.maps.length > MOST_LARGE_MAPS
       ? thumbnails(model)
-      : columns(width, probe.maps.map((_, index) => largeMap(model, index, width))),
+      : columns(
+          width,
+          probe.maps.map((_, index) => largeMap(model, index, width)),
+        ),
   ];
 }
 
@@ -140,83 +171,17 @@ function predictionsSection(model) {
   const rows = model.probe.steps.map((_, position) => predictionRow(model, position));
   const longest = Math.max(...model.probe.steps.map(({ token }) => tokenText(token, 24).length));
   const style = `--token: ${longest + 2}ch; --column: ${longest > 3 ? 800 : 480}px`;
-  const list = (part) => html("div", { class: rows.length > 64 ? "scroll tall" : "" }, html("div", { class: "predictions", style }, part));
+  const list = (part) =>
+    html(
+      "div",
+      { class: rows.length > 64 ? "scroll tall" : "" },
+      html("div", { class: "predictions", style }, part),
+    );
   const { prompt_length, skipped } = model.probe;
   const untrained = answersInputs(model) ? Math.min(prompt_length - skipped - 1, rows.length) : 0;
   const summary = `${counted(untrained, "position")} inside the input, where predictions are not trained`;
   return [
     untrained > 0 && html("details", {}, html("summary", {}, summary), list(rows.slice(0, untrained))),
     list(rows.slice(untrained)),
-  ];
-}
-
-const ABOUT_POSITIONS = {
-  learned: "The model learned a vector for each position, which it adds to the token there.",
-  sinusoidal: "The model adds a fixed vector of sines and cosines to the token at each position.",
-  rope: "Rotary positions add nothing to the tokens. They turn queries and keys, a pair of columns at a time, " +
-    "by angles that grow with the position. The table has the sine and cosine of each angle.",
-  alibi: "ALiBi has no position table. Each head lowers its scores in proportion to distance, at its own rate.",
-  none: "This model has no position table. It can tell order only because a token sees none that come later.",
-};
-
-// For each layer, the mean weight that a query gives to the key at each distance, over the heads.
-function distanceChart({ probe, transformer }) {
-  const length = probe.steps.length;
-  const meanAt = (maps, distance) => {
-    let sum = 0;
-    for (const map of maps)
-      for (let query = distance; query < length; query++) sum += map[(query * (query + 3)) / 2 - distance];
-    return sum / 1000 / maps.length / (length - distance);
-  };
-  const layers = Math.min(PALETTE_SIZE, Math.ceil(probe.maps.length / transformer.heads));
-  const series = Array.from({ length: layers }, (_, layer) => {
-    const maps = probe.maps.slice(layer * transformer.heads, (layer + 1) * transformer.heads);
-    const points = probe.steps.map((_, distance) => [distance, meanAt(maps, distance)]);
-    return { name: `layer ${layer}`, color: seriesColor(layer), points };
-  });
-  const width = columnWidth(2, 400);
-  const chart = lineChart(series, { width, xLabel: "distance", label: "mean weight", spell: (y) => decimal(y, 3) });
-  return columns(width, figure("Attention by distance, in the maps above", legend(series), chart));
-}
-
-// `across` is {title, stride}. Colours are full at `limit`.
-function positionMap(name, matrix, rowStride, across, limit, width) {
-  const grid = {
-    name,
-    rows: matrix.length,
-    columns: matrix[0].length,
-    value: (row, column) => matrix[row][column] / limit,
-    describe: (row, column) =>
-      html("div", {}, html("b", {}, decimal(matrix[row][column], 3)),
-           `position ${row * rowStride}, ${across.title} ${column * across.stride}`),
-  };
-  const room = width - 56;
-  const map = heatMap(grid, numberAxis("position", grid.rows, rowStride, room),
-                      numberAxis(across.title, grid.columns, across.stride, room));
-  return figure([name, colorScale("signed", `−${limit}`, `${limit}`)], map);
-}
-
-function positionsSection(model) {
-  const about = quiet(ABOUT_POSITIONS[model.transformer.positions]);
-  if (!model.positions) return [about, distanceChart(model)];
-  const { table, similarity, row_stride, column_stride } = model.positions;
-  const { context } = model.transformer;
-  // A few outliers must not wash out the rest.
-  const sizes = Float64Array.from(table.flat(), Math.abs).sort();
-  const limit = Number(sizes[Math.floor(0.99 * (sizes.length - 1))].toPrecision(2)) || 1;
-  const width = columnWidth(2, 380);
-  const parts = [
-    row_stride > 1 && `one position in ${row_stride}`,
-    table.length * row_stride < context && `the first ${table.length} of ${whole(context)} positions`,
-    column_stride > 1 && `one column in ${column_stride}`,
-  ].filter(Boolean);
-  return [
-    about,
-    parts.length > 0 && note(`To keep the page small, it shows ${parts.join(" and ")}. Similarity uses every column.`),
-    columns(
-      width,
-      positionMap("Position table", table, row_stride, { title: "column", stride: column_stride }, limit, width),
-      positionMap("Cosine similarity", similarity, row_stride, { title: "position", stride: row_stride }, 1, width),
-    ),
   ];
 }
