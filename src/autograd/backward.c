@@ -126,11 +126,18 @@ bool tg_backward_with(tg_tensor y, const tg_real *upstream) {
         tg_fail(tape, "backward: the upstream gradient is NULL");
     if (!root || !may_go_backward(tape, root)) return false;
     tape->backward_done = true;
-    root->grad = take_buffer(tape, root);
-    if (root->grad)
-        tape->kernels->array->deposit(tape->threads, root->grad, upstream, root->call.out.size, false);
+    if (root->keep_grad) {
+        root->grad = take_buffer(tape, root);
+        if (root->grad)
+            tape->kernels->array->deposit(tape->threads, root->grad, upstream, root->call.out.size, false);
+        if (root->grad && root->op) run_backward(tape, root);
+    } else if (upstream) { /* read in place; keep_grad stops the caller's array from being reused */
+        root->grad = (tg_real *)upstream, root->keep_grad = true;
+        run_backward(tape, root);
+        root->grad = NULL, root->keep_grad = false;
+    }
 
-    for (int64_t i = root->index; i >= 0 && tape_usable(tape); i--)
+    for (int64_t i = (int64_t)root->index - 1; i >= 0 && tape_usable(tape); i--)
         if (tape->nodes[i]->op && tape->nodes[i]->grad) run_backward(tape, tape->nodes[i]);
     return tape_usable(tape);
 }

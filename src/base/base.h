@@ -21,7 +21,8 @@ bool tg_error_pass(tg_error *error, const tg_error *cause);
 /* Makes room for `count` items in the heap array at `*items`, which holds `*capacity`. New items are zero. */
 bool tg_reserve(void *items, size_t *capacity, size_t count, size_t item_size, tg_error *error);
 
-/* CPUs that the cgroup's quota pays for, rounded up; INT_MAX if there is none. */
-int tg_cpu_quota(void);
+/* CPUs that the cgroup's quota pays for, rounded up; INT_MAX if there is none. `root` is where /proc and
+ * /sys are: "", except in tests. */
+int tg_cpu_quota(const char *root);
 
 #endif

@@ -34,7 +34,7 @@ uint64_t tg_flush_denormals(void) {
 
 int tg_threads(void) {
     const int threads = omp_in_parallel() ? 1 : omp_get_max_threads();
-    return threads == 1 || getenv("OMP_NUM_THREADS") ? threads : (int)min64(threads, tg_cpu_quota());
+    return threads == 1 || getenv("OMP_NUM_THREADS") ? threads : (int)min64(threads, tg_cpu_quota(""));
 }
 
 void tg_set_threads(int threads) { omp_set_num_threads(threads > 1 ? threads : 1); }
