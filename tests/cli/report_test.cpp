@@ -39,7 +39,7 @@ std::string repeated(const std::string &piece, int times) {
 class Report : public Program {
   protected:
     Outcome train(const std::string &arguments) {
-        const Outcome outcome = tapegrad("train --json --force -o m.gz --batch 8 " + arguments);
+        Outcome outcome = tapegrad("train --json --force -o m.gz --batch 8 " + arguments);
         EXPECT_TRUE(ended(outcome, 0));
         return outcome;
     }
