@@ -8,7 +8,7 @@
 
 /* What the data calls for, before the user's choices. */
 typedef struct plan {
-    int layers, width;
+    int layers, width, context;
     double tokens;       /* to read in all */
     double batch_tokens; /* to read in a step */
     double least_steps;
@@ -36,23 +36,25 @@ static double flops_per_token(double layers, double width, const tg_dataset_info
 }
 
 static plan plan_for_task(const tg_dataset_info *data) {
-    if (is_table(data)) return (plan){1, 64, 0, 512 * data->mean_length, 1500};
-    return (plan){2, 32, 6e5, 32 * data->mean_length, 700};
+    if (is_table(data)) return (plan){1, 64, .batch_tokens = 512 * data->mean_length, .least_steps = 1000};
+    return (plan){2, 32, .tokens = 6e5, .batch_tokens = 32 * data->mean_length, .least_steps = 700};
 }
 
 /* More data earns a larger model and a longer run, but fewer passes, up to a budget of work. */
 static plan plan_for_file(const tg_dataset_info *data, bool quick) {
     const double size = training_tokens(data);
-    plan p = {.layers = 2, .width = 32, .tokens = 3700 * sqrt(size), .least_steps = 100};
-    if (size > 3e4) p.width = 48;
-    if (size > 8e4 && !quick) p.width = 64;
-    if (size > 6e5 && !quick) p = (plan){3, 80, p.tokens, .least_steps = p.least_steps};
+    plan p = {
+        .layers = 2, .width = 48, .context = 32, .tokens = fmax(5.5e5, 3700 * sqrt(size)), .least_steps = 20};
+    if (size < 2e4 && data->format == TG_FORMAT_LINES) p.width = 32;
+    if (size > 6e4) p.context = 64;
+    if (size > 6e4 && !quick) p.width = 64;
+    if (size > 6e5 && !quick) p = (plan){3, 80, 96, p.tokens, .least_steps = p.least_steps};
     if (data->format == TG_FORMAT_PAIRS) /* the aim is right answers, which come well after a low loss */
         p.least_steps = quick ? 300 : 1000;
     else /* rare tokens, such as words, are memorised in a few passes */
-        p.tokens = fmin(p.tokens, size * (2 + size / data->vocab / 3));
+        p.tokens = fmin(p.tokens, size * (1 + 0.4 * size / data->vocab));
     p.tokens = fmin(p.tokens, (quick ? 1.8e11 : 5.2e12) / flops_per_token(p.layers, p.width, data));
-    p.batch_tokens = sqrt(p.tokens);
+    p.batch_tokens = fmax(1.1 * sqrt(p.tokens), 128);
     return p;
 }
 
@@ -94,7 +96,8 @@ static void choose_model(tg_run_settings *s, const tg_dataset_info *data, plan p
     CHOOSE(s->layers, p.layers);
     CHOOSE(s->width, (p.width + heads - 1) / heads * heads);
     CHOOSE(s->heads, heads_for(s->width));
-    CHOOSE(s->context, data->longest ? data->longest : (int64_t)clamp(training_tokens(data) - 1, 1, 64));
+    CHOOSE(s->context,
+           data->longest ? data->longest : (int64_t)clamp(training_tokens(data) - 1, 1, p.context));
     /* A table of positions takes longer to learn than a quick run lasts. */
     const bool rotary = s->preset == TG_PRESET_QUICK && data->format == TG_FORMAT_TEXT;
     CHOOSE(s->positions, rotary ? TG_POSITIONS_ROPE : TG_POSITIONS_LEARNED);
@@ -112,12 +115,11 @@ static void choose_length(tg_run_settings *s, const tg_dataset_info *data, plan 
 
 static double default_lr(const tg_run_settings *s, const tg_dataset_info *data, run_start start) {
     const double batch_tokens = (double)s->batch * sequence_length(s, data);
-    const double noise =
-        sqrt(fmin(1, batch_tokens / 256)) * pow(fmin(1, 2000 / (double)(s->steps + 1)), 0.25);
+    const double noise = sqrt(fmin(1, batch_tokens / 256)) * pow(fmin(1, 600 / (double)(s->steps + 1)), 0.25);
     const double care = start == START_RANDOM ? 1 : start == START_EARLIER_RUN ? 0.5 : 0.25;
     if (s->optimizer == TG_SGD) return start == START_PRETRAINED ? 0.01 : 0.5 * care;
     if (s->optimizer == TG_ADAMW) return 0.25 / fmax(32, (double)s->width) * care * noise;
-    return (start == START_PRETRAINED ? 0.001 : is_table(data) ? 0.005 : 0.02 * care) * noise;
+    return (start == START_PRETRAINED ? 0.001 : is_table(data) ? 0.006 : 0.02 * care) * noise;
 }
 
 static void choose_optimizer(tg_run_settings *s, const tg_dataset_info *data, run_start start) {
@@ -129,7 +131,7 @@ static void choose_optimizer(tg_run_settings *s, const tg_dataset_info *data, ru
     CHOOSE(s->clip, 1);
     CHOOSE(s->warmup, (s->steps * (start == START_RANDOM && s->optimizer == TG_MUON ? 3 : 10) + 50) / 100);
     CHOOSE(s->decay, TG_DECAY_LINEAR);
-    CHOOSE(s->decay_steps, (s->steps + 1) / 2);
+    CHOOSE(s->decay_steps, (2 * s->steps + 2) / 3);
     CHOOSE(s->floor, 0);
 }
 
@@ -138,17 +140,17 @@ static void choose_optimizer(tg_run_settings *s, const tg_dataset_info *data, ru
 static void choose_regularisers(tg_run_settings *s, const tg_dataset_info *data) {
     const double passes =
         (double)s->steps * (double)s->batch * sequence_length(s, data) / training_tokens(data);
-    const double decay = round(100 * clamp(0.07 * sqrt(passes), 0.1, 0.5)) / 100;
+    const double decay = round(100 * clamp(0.055 * pow(passes, 0.65), 0.1, 0.8)) / 100;
     if (s->optimizer == TG_SGD) CHOOSE(s->weight_decay, 0);
-    CHOOSE(s->weight_decay, is_table(data) && s->optimizer == TG_ADAMW ? 1 : decay);
-    CHOOSE(s->dropout, data->format == TG_FORMAT_TASK || passes < 15 ? 0 : passes < 100 ? 0.1 : 0.2);
+    CHOOSE(s->weight_decay, decay);
+    CHOOSE(s->dropout, data->format == TG_FORMAT_TASK || passes < 15 ? 0 : passes < 30 ? 0.05 : 0.1);
 }
 
 void tg_recipe_complete(tg_run_settings *s, const tg_dataset_info *data, run_start start) {
     CHOOSE(s->preset, TG_PRESET_STANDARD);
     CHOOSE(s->seed, 1);
     if (s->preset == TG_PRESET_NANOGPT) choose_nanogpt(s, data);
-    CHOOSE(s->optimizer, start == START_PRETRAINED ? TG_ADAMW : TG_MUON);
+    CHOOSE(s->optimizer, start == START_PRETRAINED || is_table(data) ? TG_ADAMW : TG_MUON);
     const bool quick = s->preset == TG_PRESET_QUICK;
     const plan p = start == START_PRETRAINED        ? plan_for_pretrained(s, data, quick)
                    : data->format == TG_FORMAT_TASK ? plan_for_task(data)
