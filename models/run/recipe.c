@@ -35,9 +35,14 @@ static double flops_per_token(double layers, double width, const tg_dataset_info
     return 6 * width * (12 * layers * width + data->vocab);
 }
 
+/* Longer questions take more steps, and an answer that is shorter than its question has to be computed, which
+ * takes many more than moving tokens about. */
 static plan plan_for_task(const tg_dataset_info *data) {
-    if (is_table(data)) return (plan){1, 64, .batch_tokens = 512 * data->mean_length, .least_steps = 1000};
-    return (plan){2, 32, .tokens = 6e5, .batch_tokens = 32 * data->mean_length, .least_steps = 700};
+    const double length = data->mean_length;
+    if (is_table(data)) return (plan){1, 64, .batch_tokens = 512 * length, .least_steps = 1000};
+    const double steps = 2 * data->mean_scored < length ? 200 * length : 22 * length;
+    return (plan){2, 32, .tokens = fmin(steps * 32 * length, 2e7), .batch_tokens = 32 * length,
+                  .least_steps = 700};
 }
 
 /* More data earns a larger model and a longer run, but fewer passes, up to a budget of work. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <tapegrad/trace.h>
 
-enum { MAX_POINTS = 50, MIN_INTERVAL = 10, MIN_SAMPLE = 1024, DIVERGED_FACTOR = 100 };
+enum { FEW_POINTS = 20, MAX_POINTS = 50, MIN_INTERVAL = 10, MIN_SAMPLE = 1024, DIVERGED_FACTOR = 100 };
 
 static tg_transformer *transformer_of(const tg_run *run) { return tg_model_transformer(run->model); }
 
@@ -75,21 +75,29 @@ static bool check_weights(tg_run *run, tg_error *error) {
     return !tg_failed(&cause) || tg_error_set(error, cause.status, "%s", cause.message);
 }
 
-/* Steps between points of the history: 10, 20, 50, 100 and so on. */
-static int64_t interval_of(int64_t steps) {
+/* Tokens to score at a point for each one trained on since the point before. A forward pass is a third of a
+ * step's work, and the training sample is half the held-out one, so the history costs about 2% of a run. */
+static const double sample_share = 0.04;
+
+static double step_tokens(const tg_run *run) {
+    const tg_run_settings *s = &run->state->record.settings;
+    const double mean_length = tg_dataset_get_info(run->dataset).mean_length;
+    return (double)s->batch * (mean_length > 0 ? mean_length : (double)s->context);
+}
+
+/* Steps between points of the history: 10, 20, 50, 100 and so on. A short run affords fewer points. */
+static int64_t interval_of(const tg_run *run) {
+    const double steps = (double)run->state->record.settings.steps;
+    const double affordable = sample_share * steps * step_tokens(run) / MIN_SAMPLE;
+    const double points = fmin(fmax(affordable, FEW_POINTS), MAX_POINTS);
     int64_t interval = MIN_INTERVAL;
-    for (int i = 0; interval * MAX_POINTS < steps; i++)
+    for (int i = 0; (double)interval * points < steps; i++)
         interval = i % 3 == 1 ? interval / 2 * 5 : interval * 2;
     return interval;
 }
 
-/* Held-out tokens to score at a point. A forward pass is a third of a step's work, and the training sample
- * is half this size, so the history costs about 2% of the run. */
 static int64_t sample_size(const tg_run *run) {
-    const tg_run_settings *s = &run->state->record.settings;
-    const double mean_length = tg_dataset_get_info(run->dataset).mean_length;
-    const double tokens = (double)s->batch * (mean_length > 0 ? mean_length : (double)s->context);
-    return (int64_t)fmin(fmax(MIN_SAMPLE, 0.04 * tokens * (double)interval_of(s->steps)), 1e9);
+    return (int64_t)fmin(fmax(MIN_SAMPLE, sample_share * step_tokens(run) * (double)interval_of(run)), 1e9);
 }
 
 static tg_history_point measure(tg_run *run, bool all_held_out, tg_error *error) {
@@ -111,7 +119,7 @@ static tg_history_point measure(tg_run *run, bool all_held_out, tg_error *error)
 static bool update_history(tg_run *run, tg_error *error) {
     const tg_run_record *record = &run->state->record;
     const bool finished = record->step == record->settings.steps;
-    if (!finished && record->step % interval_of(record->settings.steps) != 0) return true;
+    if (!finished && record->step % interval_of(run) != 0) return true;
     if (record->points && record->history[record->points - 1].step == record->step) return true;
     tg_error cause = {0};
     const tg_history_point point = measure(run, finished, &cause);
