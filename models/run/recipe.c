@@ -140,8 +140,7 @@ static void choose_optimizer(tg_run_settings *s, const tg_dataset_info *data, ru
     CHOOSE(s->floor, 0);
 }
 
-/* Both grow with the number of passes over the data. SGD's weight decay is another quantity, and stays off.
- */
+/* Both grow with the passes over the data. SGD's weight decay is another quantity, and stays off. */
 static void choose_regularisers(tg_run_settings *s, const tg_dataset_info *data) {
     const double passes =
         (double)s->steps * (double)s->batch * sequence_length(s, data) / training_tokens(data);

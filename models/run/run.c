@@ -7,6 +7,7 @@
 #include <tapegrad/trace.h>
 
 enum { FEW_POINTS = 20, MAX_POINTS = 50, MIN_INTERVAL = 10, MIN_SAMPLE = 1024, DIVERGED_FACTOR = 100 };
+enum { LARGE_PARAMETERS = 20000000, FEW_LARGE_POINTS = 2 };
 
 static tg_transformer *transformer_of(const tg_run *run) { return tg_model_transformer(run->model); }
 
@@ -36,8 +37,18 @@ bool tg_run_prepare(tg_run *run, tg_error *error) {
     options.adamw_lr = s->adamw_lr;
     options.schedule = (tg_schedule){s->warmup, s->steps, s->decay_steps, (tg_decay)s->decay, s->floor};
     run->optimizer = tg_optimizer_new(tg_transformer_params(transformer_of(run)), options, error);
-    run->trainer = tg_trainer_new(run->optimizer, shard_loss, run, stream_seed(run->state), error);
-    return run->trainer != NULL;
+    return run->optimizer != NULL;
+}
+
+static bool is_large(const tg_run *run) {
+    return tg_params_size(tg_transformer_params(transformer_of(run))) > LARGE_PARAMETERS;
+}
+
+/* A trainer holds nothing but memory between steps. A large model's gives it up before any other pass. */
+static void make_room(tg_run *run) {
+    if (!is_large(run)) return;
+    tg_trainer_free(run->trainer);
+    run->trainer = NULL;
 }
 
 static bool next_batch(tg_run *run, tg_error *error) {
@@ -55,6 +66,7 @@ static bool diverged(int64_t step, const char *cause, tg_error *error) {
  * of the next batch, traced so that an overflow has a name. */
 static bool check_weights(tg_run *run, tg_error *error) {
     if (!next_batch(run, error)) return false;
+    make_room(run);
     const int64_t step = run->state->record.step;
     const tg_batch sequence = tg_batch_slice(run->batch, 0, 1);
     tg_tape *tape = tg_tape_new();
@@ -89,7 +101,7 @@ static double step_tokens(const tg_run *run) {
 static int64_t interval_of(const tg_run *run) {
     const double steps = (double)run->state->record.settings.steps;
     const double affordable = sample_share * steps * step_tokens(run) / MIN_SAMPLE;
-    const double points = fmin(fmax(affordable, FEW_POINTS), MAX_POINTS);
+    const double points = fmin(fmax(affordable, is_large(run) ? FEW_LARGE_POINTS : FEW_POINTS), MAX_POINTS);
     int64_t interval = MIN_INTERVAL;
     for (int i = 0; (double)interval * points < steps; i++)
         interval = i % 3 == 1 ? interval / 2 * 5 : interval * 2;
@@ -103,6 +115,7 @@ static int64_t sample_size(const tg_run *run) {
 static tg_history_point measure(tg_run *run, bool all_held_out, tg_error *error) {
     const run_state *state = run->state;
     const tg_run_record *record = &state->record;
+    make_room(run);
     const int64_t sample = sample_size(run);
     const tg_evaluate_options training = {TG_TRAINING, sample / 2, 0};
     const tg_evaluate_options held_out = {TG_HELD_OUT, all_held_out ? 0 : sample, 0};
@@ -136,6 +149,8 @@ bool tg_run_step(tg_run *run, tg_error *error) {
     const int64_t sequences = run->batch.sequences;
     const int64_t tokens = run->batch.starts[sequences] - run->batch.starts[0];
     tg_error cause = {0};
+    if (!run->trainer)
+        run->trainer = tg_trainer_new(run->optimizer, shard_loss, run, stream_seed(run->state), &cause);
     const double loss =
         tg_trainer_step(run->trainer, sequences, (tokens + sequences - 1) / sequences, &cause);
     if (cause.status == TG_NOT_FINITE) return diverged(record->step + 1, cause.message, error);

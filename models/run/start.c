@@ -53,13 +53,15 @@ static bool inherit_data(tg_dataset_options *data, const tg_model *model, const 
 
 static bool check_fit(const tg_run *run, tg_transformer_config config, tg_error *error) {
     const tg_run_settings *s = &run->state->record.settings;
-    const double mean_length = tg_dataset_get_info(run->dataset).mean_length;
-    const int64_t length = mean_length > 0 ? (int64_t)ceil(mean_length) : s->context;
+    const tg_dataset_info info = tg_dataset_get_info(run->dataset);
+    const tg_optimizer_kind optimizer = (tg_optimizer_kind)s->optimizer;
+    const int64_t length = info.longest ? (int64_t)ceil(info.mean_length) : s->context;
     if (config.width % config.heads != 0)
         return tg_error_set(error, TG_INVALID, "--heads %d does not divide --width %d", config.heads,
                             config.width);
     return tg_dataset_check_context(run->dataset, (int)s->context, error) &&
-           tg_check_training_memory(config, (tg_optimizer_kind)s->optimizer, s->batch, length, error);
+           tg_check_training_memory(config, optimizer, s->batch, length, error) &&
+           tg_check_training_memory(config, optimizer, 1, info.longest ? info.longest : length, error);
 }
 
 /* The model gets the data's tokeniser, whose format may be new to it. */

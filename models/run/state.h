@@ -18,8 +18,8 @@ struct tg_run {
     tg_dataset *dataset;
     tg_model *model;
     tg_optimizer *optimizer;
-    tg_trainer *trainer;
-    tg_batch batch; /* of the step being made */
+    tg_trainer *trainer; /* NULL until a step needs it */
+    tg_batch batch;      /* of the step being made */
 };
 
 /* settings.c */
@@ -60,7 +60,7 @@ bool tg_state_write(const run_state *state, tg_model *model, tg_error *error);
 
 /* run.c */
 
-/* Creates the optimiser and the trainer of a run that has all else. */
+/* Creates the optimiser of a run that has all else. */
 bool tg_run_prepare(tg_run *run, tg_error *error);
 
 #endif

@@ -119,10 +119,11 @@ TEST_F(Train, ResumeRefusesContradictionsAndChangedData) {
 }
 
 TEST_F(Train, ASignalSavesAndPrintsTheCommandThatResumes) {
+    const std::string train = "train --steps 1000000 --json" + tiny;
+    const auto saving_to = [&](const std::string &name) { return train + "--force -o \"" + name + "\""; };
     for (const int number : {SIGINT, SIGTERM}) {
         const std::string name = "it's " + std::to_string(number) + ".gz";
-        const std::string train = "train --steps 1000000 --json" + tiny;
-        const pid_t child = start("exec " + program() + train + "--save-every 0.01 -o \"" + name + "\"");
+        const pid_t child = start("exec " + program() + saving_to(name) + " --save-every 0.01");
         EXPECT_TRUE(appears(name)) << "no periodic save";
         kill(child, number);
         const Outcome stopped = finish(child);
@@ -131,7 +132,7 @@ TEST_F(Train, ASignalSavesAndPrintsTheCommandThatResumes) {
         const std::string stop =
             " --stop-after " + std::to_string(static_cast<int>(stopped.number("steps")) + 2);
         ASSERT_TRUE(ended(shell(TAPEGRAD_EMULATOR " " + stopped.text("resume") + stop), 0));
-        ASSERT_TRUE(ended(tapegrad(train + "--force -o straight.gz" + stop), 0));
+        ASSERT_TRUE(ended(tapegrad(saving_to("straight.gz") + stop), 0));
         EXPECT_TRUE(read(name) == read("straight.gz"));
     }
 }

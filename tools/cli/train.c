@@ -101,18 +101,34 @@ static void show_resume(const training *t) {
     const char *log = t->request.log ? cli_format(cli, " --log %s", cli_quote(cli, t->request.log)) : "";
     const char *command = cli_format(cli, "%s train --resume %s%s", cli_quote(cli, cli->argv[0]),
                                      cli_quote(cli, t->files.checkpoint), log);
-    cli_note(cli, "Saved at step %s of %s. To go on:\n  %s\n", cli_count(cli, t->saved_step),
-             cli_count(cli, t->record->settings.steps), command);
+    cli_note(cli, "Saved %s at step %s of %s. To go on:\n  %s\n", cli_quote(cli, t->files.checkpoint),
+             cli_count(cli, t->saved_step), cli_count(cli, t->record->settings.steps), command);
     cli_set(cli, "resume", cli_json_text(cli, command));
 }
 
-static void train(training *t, double start) {
+static void report(const training *t, tg_history_point score, const tg_error *failure, double seconds) {
     cli_context *cli = t->cli;
+    const bool finished = t->record->step == t->record->settings.steps;
+    set_results(t, score, seconds);
+    if (failure->status == TG_NOT_FINITE) {
+        cli_note(cli, "The diverged weights were not saved. Try a lower --lr.\n");
+    } else if (!tg_failed(failure)) {
+        if (stop_signal) cli->status = CLI_SIGNALLED + stop_signal;
+        if (!stop_signal && !cli->json) train_show_results(cli, t->run, score);
+        if (finished) train_show_next(cli, t->run, t->files.checkpoint, seconds);
+        (void)fflush(stdout);
+    }
+    const bool resumable = t->saved_step >= 0 && t->saved_step < t->record->settings.steps;
+    if (resumable && failure->status != TG_NOT_FINITE) show_resume(t);
+    if (tg_failed(failure)) tg_error_set(&cli->error, failure->status, "%s", failure->message);
+}
+
+static void train(training *t, double start) {
     const int64_t steps = t->record->settings.steps;
     const int64_t last_step = t->request.stop_after < steps ? t->request.stop_after : steps;
     if (t->request.resume && !t->request.output) t->saved_step = t->record->step;
     catch_signals();
-    t->progress = train_show_start(cli, t->run, last_step, t->files.checkpoint);
+    t->progress = train_show_start(t->cli, t->run, last_step, t->files.checkpoint);
 
     tg_error failure = {0};
     take_steps(t, last_step, &failure);
@@ -123,23 +139,7 @@ static void train(training *t, double start) {
     if (failure.status != TG_NOT_FINITE) save(t, tg_failed(&failure) ? NULL : &failure);
     if (!finished && !stop_signal && !tg_failed(&failure)) score = tg_run_score(t->run, &failure);
     train_log(&t->files, t->run);
-
-    const double seconds = tg_seconds() - start;
-    set_results(t, score, seconds);
-    if (tg_failed(&failure)) {
-        if (failure.status == TG_NOT_FINITE)
-            cli_note(cli, "The diverged weights were not saved. Try a lower --lr.\n");
-        if (t->saved_step >= 0 && failure.status != TG_NOT_FINITE && t->saved_step < steps) show_resume(t);
-        tg_error_set(&cli->error, failure.status, "%s", failure.message);
-        return;
-    }
-    if (stop_signal) cli->status = CLI_SIGNALLED + stop_signal;
-    if (!stop_signal && !cli->json) train_show_results(cli, t->run, score);
-    cli_print(cli, "Step %s is in %s (%.1f s).\n", cli_count(cli, t->record->step),
-              cli_quote(cli, t->files.checkpoint), seconds);
-    if (finished) train_show_next(cli, t->run, t->files.checkpoint);
-    (void)fflush(stdout);
-    if (!finished) show_resume(t);
+    report(t, score, &failure, tg_seconds() - start);
 }
 
 void cli_train(cli_context *cli) {

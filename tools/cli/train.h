@@ -69,7 +69,7 @@ void train_clear_progress(train_progress *progress);
 /* The curve, the scores and examples of the model's output. */
 void train_show_results(cli_context *cli, tg_run *run, tg_history_point score);
 
-/* Commands to try on a finished run. */
-void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint);
+/* Where a finished run is, and commands to try on it. */
+void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint, double seconds);
 
 #endif

@@ -124,7 +124,7 @@ void train_show_results(cli_context *cli, tg_run *run, tg_history_point score) {
     cli_print(cli, "\n");
 }
 
-void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint) {
+void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint, double seconds) {
     const char *program = cli_quote(cli, cli->argv[0]);
     const char *model = cli_quote(cli, *checkpoint == '-' ? cli_format(cli, "./%s", checkpoint) : checkpoint);
     const tg_tokenizer *tokenizer = tg_model_tokenizer(tg_run_model(run));
@@ -133,6 +133,7 @@ void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint
     const char *option = format == TG_FORMAT_LINES ? " --count 10" : "";
     if ((format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS) && strlen(prompt) < 80)
         option = cli_format(cli, " --prompt %s", cli_quote(cli, prompt));
+    cli_print(cli, "Saved %s after %.1f s.\n", model, seconds);
     cli_print(cli, "\nNext, try it, look inside it or train it for longer:\n");
     cli_print(cli, "  %s sample %s%s\n", program, model, option);
     cli_print(cli, "  %s report %s -o report.html\n", program, model);
