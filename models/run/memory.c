@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+enum { EVALUATION_TOKENS = 512 }; /* about what scoring holds on a tape of its own */
+
 bool tg_check_training_memory(tg_transformer_config config, tg_optimizer_kind optimizer, int64_t sequences,
                               int64_t length, tg_error *error) {
     const int64_t parameters = tg_transformer_size(config, error);
@@ -16,7 +18,8 @@ bool tg_check_training_memory(tg_transformer_config config, tg_optimizer_kind op
     const int64_t shard_tokens = (sequences + shards - 1) / shards * length;
     const int copies = 1 + shards + (optimizer == TG_SGD ? 0 : 2); /* weights, gradients and moments */
     const double model = (double)parameters * copies * sizeof(tg_real);
-    const double batch = fmin(shards, tg_threads()) * tg_transformer_tape_bytes(config, shard_tokens) +
+    const double tape_tokens = fmin(shards, tg_threads()) * (double)shard_tokens + EVALUATION_TOKENS;
+    const double batch = tg_transformer_tape_bytes(config, (int64_t)tape_tokens) +
                          2.0 * (double)(sequences * length) * sizeof(int32_t);
     const double limit = (double)tg_memory_limit();
     if (model + batch <= limit) return true;

@@ -171,6 +171,8 @@ static bool data_agrees(tg_dataset_options data, tg_tokenizer_info own, tg_error
         return tg_error_set(error, TG_INVALID,
                             "--resume: the task %s contradicts the run, which trains on %s", data.task,
                             source);
+    if (data.val_path && own.task)
+        return tg_error_set(error, TG_INVALID, "--val contradicts the run, which trains on %s", source);
     if (data.length && data.length != own.length)
         return tg_error_set(error, TG_INVALID, "--length %d contradicts the run, which has %d", data.length,
                             own.length);

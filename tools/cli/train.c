@@ -125,8 +125,9 @@ static void report(const training *t, tg_history_point score, const tg_error *fa
 
 static void train(training *t, double start) {
     const int64_t steps = t->record->settings.steps;
+    const int64_t first_step = t->record->step;
     const int64_t last_step = t->request.stop_after < steps ? t->request.stop_after : steps;
-    if (t->request.resume && !t->request.output) t->saved_step = t->record->step;
+    if (t->request.resume && !t->request.output) t->saved_step = first_step;
     catch_signals();
     t->progress = train_show_start(t->cli, t->run, last_step, t->files.checkpoint);
 
@@ -136,7 +137,10 @@ static void train(training *t, double start) {
     tg_history_point score = {
         .train_loss = t->record->loss, .val_loss = NAN, .val_accuracy = NAN, .val_exact_match = NAN};
     if (finished && !tg_failed(&failure)) score = tg_run_score(t->run, &failure); /* it joins the history */
-    if (failure.status != TG_NOT_FINITE) save(t, tg_failed(&failure) ? NULL : &failure);
+    if (!tg_failed(&failure))
+        save(t, &failure);
+    else if (failure.status != TG_NOT_FINITE && t->record->step > first_step)
+        save(t, NULL); /* memory ran out, say: try to keep the work done */
     if (!finished && !stop_signal && !tg_failed(&failure)) score = tg_run_score(t->run, &failure);
     train_log(&t->files, t->run);
     report(t, score, &failure, tg_seconds() - start);

@@ -133,7 +133,7 @@ void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint
     const char *option = format == TG_FORMAT_LINES ? " --count 10" : "";
     if ((format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS) && strlen(prompt) < 80)
         option = cli_format(cli, " --prompt %s", cli_quote(cli, prompt));
-    cli_print(cli, "Saved %s after %.1f s.\n", model, seconds);
+    cli_print(cli, "The model is in %s (%.1f s).\n", model, seconds);
     cli_print(cli, "\nNext, try it, look inside it or train it for longer:\n");
     cli_print(cli, "  %s sample %s%s\n", program, model, option);
     cli_print(cli, "  %s report %s -o report.html\n", program, model);
