@@ -37,7 +37,8 @@ static void show_data(cli_context *cli, tg_run *run) {
                                      : cli_format(cli, "%s, as %s", name, tg_format_name(info.format));
     const int64_t *sizes = info.format == TG_FORMAT_TEXT ? info.tokens : info.examples;
     const char *unit = info.format == TG_FORMAT_TEXT ? "tokens" : "examples";
-    const char *training = sizes[TG_TRAINING] >= 1000000000 ? "fresh" : cli_count(cli, sizes[TG_TRAINING]);
+    const char *training =
+        tokens.task && sizes[TG_TRAINING] >= 1000000000 ? "fresh" : cli_count(cli, sizes[TG_TRAINING]);
     show_row(cli, "Data",
              cli_format(cli, "%s: %s %s to train on, %s held out; vocabulary %s", source, training, unit,
                         cli_count(cli, sizes[TG_HELD_OUT]), cli_count(cli, info.vocab)));
