@@ -82,11 +82,11 @@ tg_tensor tg_apply(const tg_op *op, const tg_tensor *inputs, int input_count, co
                    size_t args_size) {
     tg_tape *tape = NULL;
     for (int i = 0; inputs && i < input_count && !tape; i++) tape = inputs[i].tape;
-    return record(tape, op, inputs, input_count, args, args_size);
+    return tape ? record(tape, op, inputs, input_count, args, args_size) : tg_none();
 }
 
 tg_tensor tg_apply_source(tg_tape *tape, const tg_op *op, const void *args, size_t args_size) {
-    return record(tape, op, NULL, 0, args, args_size);
+    return tape ? record(tape, op, NULL, 0, args, args_size) : tg_none();
 }
 
 tg_shape tg_reject(tg_call *call, const char *reason, ...) {

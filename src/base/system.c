@@ -31,7 +31,8 @@ static double read_limit(const char *root, const char *group, const char *name) 
     if (!file) return INFINITY;
     char *rest = fgets(line, sizeof line, file);
     (void)fclose(file);
-    const double amount = rest ? strtod(line, &rest) : 0;
+    if (!rest) return INFINITY;
+    const double amount = strtod(line, &rest);
     if (amount <= 0) return INFINITY;
     const double period = strtod(rest, NULL);
     return period > 0 ? amount / period : amount;

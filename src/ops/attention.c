@@ -14,10 +14,10 @@ typedef void (*attention_kernel)(int threads, const tg_attention_job *job, tg_re
 
 static void run_kernel(tg_call *call, attention_kernel kernel, const tg_attention_job *job) {
     const struct tg_attention_kernels *kernels = call->tape->kernels->attention;
-    const double padded_queries = (double)max64(job->query_rows, job->span_count * kernels->lanes);
-    const int threads =
-        tg_threads_for_products(call->tape->threads, 4 * padded_queries * (double)job->most_keys *
-                                                         (double)(job->heads * job->head_size));
+    /* With its softmax and packing, a score costs about as much as four products of its size. */
+    const double work =
+        4 * (double)job->query_rows * (double)job->most_keys * (double)(job->heads * job->head_size);
+    const int threads = tg_threads_for_products(call->tape->threads, work);
     tg_real *scratch = tg_scratch(call, threads, kernels->scratch_size(job) * sizeof *scratch);
     if (scratch) kernel(threads, job, scratch);
 }

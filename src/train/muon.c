@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     const tg_optimizer *optimizer;
@@ -13,10 +14,10 @@ typedef struct {
     int threads_each; /* threads take whole matrices, or all work on one matrix at a time */
 } muon_step;
 
-/* Matmul's scratch, then two arrays the size of the matrix and two the size of its smaller Gram matrix. */
+/* Two arrays the size of the matrix, and four the size of its smaller Gram matrix. */
 static int64_t scratch_size(const tg_param *param) {
     const int64_t side = min64(param->shape.dims[0], param->shape.dims[1]);
-    return 2 * round_up(param->size, 16) + 2 * round_up(side * side, 16);
+    return 2 * round_up(param->size, 16) + 4 * round_up(side * side, 16);
 }
 
 static int by_falling_size(const void *a, const void *b) {
@@ -41,56 +42,49 @@ bool tg_muon_prepare(tg_optimizer *optimizer, tg_error *error) {
     return optimizer->muon_scratch != NULL;
 }
 
-/* Five Newton-Schulz steps x = (a + b G + c G^2) x, where G = x x^T, on x [rows, columns] of norm at most 1.
- * A tall x uses the smaller G = x^T x, and multiplies on the right. Returns where the result is. */
-static tg_real *orthogonalise(const muon_step *step, tg_real *x, int64_t rows, int64_t columns,
-                              tg_real *matmul_scratch) {
-    const tg_real a = (tg_real)3.4445;
-    const tg_real b = (tg_real)-4.7750;
-    const tg_real c = (tg_real)2.0315;
-    const tg_kernels *kernels = step->optimizer->kernels;
-    const bool tall = rows > columns;
-    const int64_t side = min64(rows, columns);
-    tg_real *next = x + round_up(rows * columns, 16);
-    tg_real *gram = next + round_up(rows * columns, 16);
-    tg_real *polynomial = gram + round_up(side * side, 16);
-    const tg_matrix g = row_major(gram, side);
-    const tg_matrix f = row_major(polynomial, side);
-    const int threads =
-        tg_threads_for_products(step->threads_each, (double)side * (double)side * (double)side);
+/* The work on one [rows, columns] matrix. `side` is the lesser of the two. */
+typedef struct {
+    const tg_kernels *kernels;
+    int threads;
+    int64_t rows, columns, side;
+    tg_real *matmul_scratch, *squares;
+} workspace;
 
-    for (int round = 0; round < 5; round++) {
-        const tg_matrix now = row_major(x, columns);
-        const tg_matrix wide = tall ? transposed(now) : now;
-        kernels->matmul->multiply(threads,
-                                  &(tg_product){.m = side,
-                                                .n = side,
-                                                .k = max64(rows, columns),
-                                                .a = wide,
-                                                .b = transposed(wide),
-                                                .c = gram,
-                                                .c_row = side},
-                                  matmul_scratch);
-        kernels->matmul->multiply(
-            threads,
-            &(tg_product){.m = side, .n = side, .k = side, .a = g, .b = g, .c = polynomial, .c_row = side},
-            matmul_scratch);
-        kernels->update->combine(polynomial, (tg_term[]){{b, gram}, {c, polynomial}}, 2, side * side);
-        for (int64_t i = 0; i < side; i++) polynomial[i * side + i] += a;
-        kernels->matmul->multiply(threads,
-                                  &(tg_product){.m = rows,
-                                                .n = columns,
-                                                .k = side,
-                                                .a = tall ? now : f,
-                                                .b = tall ? f : now,
-                                                .c = next,
-                                                .c_row = columns},
-                                  matmul_scratch);
-        tg_real *previous = x;
-        x = next;
-        next = previous;
+static void multiply(const workspace *w, tg_real *c, tg_matrix a, tg_matrix b, int64_t m, int64_t n,
+                     int64_t k) {
+    const tg_product product = {.m = m, .n = n, .k = k, .a = a, .b = b, .c = c, .c_row = n};
+    w->kernels->matmul->multiply(tg_threads_for_products(w->threads, tg_product_work(&product)), &product,
+                                 w->matmul_scratch);
+}
+
+static void multiply_squares(const workspace *w, tg_real *c, const tg_real *a, const tg_real *b) {
+    multiply(w, c, row_major(a, w->side), row_major(b, w->side), w->side, w->side, w->side);
+}
+
+/* y = x after `steps` Newton-Schulz steps x = P x, where P = a + b G + c G^2 and G = x x^T. A step turns G
+ * into P G P, so the steps run on the small squares alone and x is multiplied once, by the product Q of every
+ * P. A tall x uses the smaller G = x^T x, and is multiplied on the right. */
+static void newton_schulz(const workspace *w, tg_real *y, const tg_real *x, int steps) {
+    const tg_real a = (tg_real)3.4445, b = (tg_real)-4.7750, c = (tg_real)2.0315;
+    const int64_t side = w->side, room = round_up(side * side, 16);
+    tg_real *g = w->squares, *p = g + room, *q = p + room, *spare = q + room;
+    const bool tall = w->rows > w->columns;
+    const tg_matrix whole = row_major(x, w->columns), wide = tall ? transposed(whole) : whole;
+
+    multiply(w, g, wide, transposed(wide), side, side, max64(w->rows, w->columns));
+    for (int step = 1; step <= steps; step++) {
+        multiply_squares(w, p, g, g);
+        w->kernels->update->combine(p, (tg_term[]){{b, g}, {c, p}}, 2, side * side);
+        for (int64_t i = 0; i < side; i++) p[i * side + i] += a;
+        if (step < steps) {
+            multiply_squares(w, spare, p, g);
+            multiply_squares(w, g, spare, p);
+        }
+        if (step > 1) multiply_squares(w, spare, p, q);
+        memcpy(q, step > 1 ? spare : p, side * side * sizeof *q);
     }
-    return x;
+    multiply(w, y, tall ? whole : row_major(q, side), tall ? row_major(q, side) : whole, w->rows, w->columns,
+             side);
 }
 
 static void update_matrices(const void *context, int64_t begin, int64_t end, int thread) {
@@ -114,11 +108,17 @@ static void update_matrices(const void *context, int64_t begin, int64_t end, int
         const double norm = sqrt(kernels->combine(x, blend, 2, size));
         kernels->combine(x, &(tg_term){(tg_real)(1 / fmax(norm, 1e-7)), x}, 1, size);
 
-        const tg_real *direction = orthogonalise(step, x, in, out, matmul_scratch);
+        /* Five steps. Each multiplies G's rounding error by up to a^2 = 12, so G is made afresh after two. */
+        tg_real *halfway = x + round_up(size, 16);
+        const workspace w = {optimizer->kernels, step->threads_each,          in, out, min64(in, out),
+                             matmul_scratch,     halfway + round_up(size, 16)};
+        newton_schulz(&w, halfway, x, 2);
+        newton_schulz(&w, x, halfway, 3);
+
         const double keep = 1 - step->lr * optimizer->options.weight_decay;
         const double rate = step->lr * sqrt(fmax(1, (double)out / (double)in));
-        kernels->combine(t->param->data,
-                         (tg_term[]){{(tg_real)keep, t->param->data}, {(tg_real)-rate, direction}}, 2, size);
+        kernels->combine(t->param->data, (tg_term[]){{(tg_real)keep, t->param->data}, {(tg_real)-rate, x}}, 2,
+                         size);
     }
 }
 

@@ -76,7 +76,7 @@ static tg_matrix head_rows(const head *h, tg_matrix x, int64_t row, int64_t rows
 
 /* Narrow blocks waste less above a causal diagonal; wide ones use the tile better. */
 static int64_t block_width(const head *h) {
-    return (int64_t)LANES * (h->span.keys <= SHORT ? 1 : h->span.keys <= 4 * SHORT ? 2 : 3);
+    return (int64_t)LANES * (h->span.keys <= SHORT ? 1 : h->span.keys <= 4L * SHORT ? 2 : 3);
 }
 
 static void open_head(head *h, const tasks *all, int64_t number, int thread) {

@@ -26,7 +26,7 @@ static lookahead panel_lines(const tg_product *p, int64_t j) {
 }
 
 static void multiply_block(const tg_product *p, tg_real *scratch) {
-    const bool in_place = p->b.column == 1 && (p->k * p->b.row <= IN_PLACE_SPAN || p->m <= 2 * TILE_ROWS);
+    const bool in_place = p->b.column == 1 && (p->k * p->b.row <= IN_PLACE_SPAN || p->m <= 2L * TILE_ROWS);
     for (int64_t j = 0; j < p->n;) {
         tg_product panel = product_part(p, 0, p->m, j, next_panel_width(p->n - j));
         if (!in_place || panel.n % LANES != 0) {
@@ -83,11 +83,11 @@ static int64_t rectangle_cost(int64_t height, int64_t width) {
 
 static void multiply(int threads, const tg_product *p, tg_real *scratch) {
     if (p->m == 0 || p->n == 0) return;
-    if (p->n == 1 && p->m > 1 && p->c_row == 1 && !p->bias) { /* as one row, it fills the lanes */
-        const tg_product flipped = {1,    p->m, p->k, transposed(p->b), transposed(p->a),
-                                    NULL, p->c, p->m, p->accumulate};
-        multiply(threads, &flipped, scratch);
-        return;
+    tg_product flipped; /* one column wastes the lanes; its transpose, one row, fills them */
+    if (p->n == 1 && p->c_row == 1 && !p->bias) {
+        flipped =
+            (tg_product){1, p->m, p->k, transposed(p->b), transposed(p->a), NULL, p->c, p->m, p->accumulate};
+        p = &flipped;
     }
     if (threads == 1) {
         multiply_rectangle(p, scratch);

@@ -161,16 +161,18 @@ INLINE vec vec_sqrt(vec x) {
 }
 
 /* The first and the second half of a0 b0 a1 b1 a2 b2 ... */
+#define ZIP_2(i) (i), (i) + LANES
+#define ZIP_4(i) ZIP_2(i), ZIP_2((i) + 1)
+#define ZIP_8(i) ZIP_4(i), ZIP_4((i) + 2)
+#define ZIP_16(i) ZIP_8(i), ZIP_8((i) + 4)
 #if LANES == 16
-#define ZIP_FROM(i)                                                                                          \
-    i, i + 16, i + 1, i + 17, i + 2, i + 18, i + 3, i + 19, i + 4, i + 20, i + 5, i + 21, i + 6, i + 22,     \
-        i + 7, i + 23
+#define ZIP_FROM ZIP_16
 #elif LANES == 8
-#define ZIP_FROM(i) i, i + 8, i + 1, i + 9, i + 2, i + 10, i + 3, i + 11
+#define ZIP_FROM ZIP_8
 #elif LANES == 4
-#define ZIP_FROM(i) i, i + 4, i + 1, i + 5
+#define ZIP_FROM ZIP_4
 #else
-#define ZIP_FROM(i) i, i + 2
+#define ZIP_FROM ZIP_2
 #endif
 INLINE vec zip_low(vec a, vec b) { return __builtin_shufflevector(a, b, ZIP_FROM(0)); }
 INLINE vec zip_high(vec a, vec b) { return __builtin_shufflevector(a, b, ZIP_FROM(LANES / 2)); }

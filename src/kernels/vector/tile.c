@@ -21,7 +21,7 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
     const int last_lanes = (int)p->n - (vectors - 1) * LANES;
     vec sum[MOST_ROWS][PANEL_VECTORS];
     UNROLL
-    for (int v = 0; v < vectors; v++) {
+    for (int64_t v = 0; v < vectors; v++) {
         const vec bias = p->bias ? load(p->bias + v * LANES, v + 1 < vectors ? LANES : last_lanes) : splat(0);
         UNROLL
         for (int r = 0; r < rows; r++) sum[r][v] = bias;
@@ -32,16 +32,16 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
     for (int64_t k = p->k; k > 0; k--, a += p->a.column, b += p->b.row, wanted += wanted_step) {
         if (rows < full_rows(vectors)) { /* so few rows wait on b, not on arithmetic */
             UNROLL
-            for (int v = 0; v < vectors * LANES; v += LINE) prefetch(b + 2 * PANEL_WIDTH + v);
+            for (int64_t v = 0; v < (int64_t)vectors * LANES; v += LINE) prefetch(b + 2L * PANEL_WIDTH + v);
         } else if (vectors > 1) { /* a tile of one vector has no load to spare */
             prefetch(wanted);
-            prefetch(a + 2 * LINE); /* if a is transposed, a later tile's */
+            prefetch(a + 2L * LINE); /* if a is transposed, a later tile's */
         }
         UNROLL
         for (int r = 0; r < rows; r++) {
             const vec a_element = splat(a[r * p->a.row]);
             UNROLL
-            for (int v = 0; v < vectors; v++) sum[r][v] += a_element * load(b + v * LANES, LANES);
+            for (int64_t v = 0; v < vectors; v++) sum[r][v] += a_element * load(b + v * LANES, LANES);
         }
     }
 
@@ -49,7 +49,7 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
     UNROLL
     for (int r = 0; r < rows; r++, c += p->c_row) {
         UNROLL
-        for (int v = 0; v < vectors; v++)
+        for (int64_t v = 0; v < vectors; v++)
             deposit(c + v * LANES, sum[r][v], v + 1 < vectors ? LANES : last_lanes, p->accumulate);
     }
 }
@@ -61,7 +61,7 @@ INLINE void panel(tg_product p, lookahead next, const int vectors) {
     for (int64_t t = 0; i + rows <= p.m; i += rows, t++) {
         if (vectors > 1 && p.accumulate) {
             UNROLL
-            for (int line = 0; line < rows * vectors; line++)
+            for (int64_t line = 0; line < (int64_t)rows * vectors; line++)
                 __builtin_prefetch(p.c + (i + line / vectors) * p.c_row + line % vectors * LANES);
         }
         const bool ahead = t < next.tiles;
@@ -87,7 +87,7 @@ void multiply_panel(const tg_product *product, const lookahead *next) {
     if (product->n <= LANES)
         panel_of_1(product);
     else
-        (product->n <= 2 * LANES ? panel_of_2 : panel_of_3)(product, next);
+        (product->n <= 2L * LANES ? panel_of_2 : panel_of_3)(product, next);
 }
 
 void multiply_packed(const tg_product *product) {
