@@ -16,18 +16,30 @@ typedef struct {
 INLINE vec nothing(bool max) { return splat(max ? -INFINITY : 0); }
 INLINE vec combine(vec a, vec b, bool max) { return max ? max_or_nan(a, b) : a + b; }
 
-/* One contiguous line. Four running results keep the processor from waiting for each addition. */
+/* Several running results keep the processor from waiting for each addition. They hold at least 16 lanes, so
+ * that narrow vectors do not lengthen each run of additions, and with it the rounding error. */
+enum { PARTS = LANES < 4 ? 16 / LANES : 4 };
+
+/* One contiguous line. */
 INLINE tg_real reduce_along(const tg_real *x, int64_t length, bool max) {
+    const int64_t stride = (int64_t)PARTS * LANES;
     vec total = nothing(max);
     int64_t done = 0;
-    if (length >= 4 * (int64_t)LANES) {
-        vec parts[4] = {total, total, total, total};
-        for (; done + 4 * (int64_t)LANES <= length; done += 4 * (int64_t)LANES) {
+    if (length >= stride) {
+        vec parts[PARTS];
+        UNROLL
+        for (int k = 0; k < PARTS; k++) parts[k] = total;
+        for (; done + stride <= length; done += stride) {
             UNROLL
-            for (int64_t k = 0; k < 4; k++)
+            for (int64_t k = 0; k < PARTS; k++)
                 parts[k] = combine(parts[k], load(x + done + k * LANES, LANES), max);
         }
-        total = combine(combine(parts[0], parts[1], max), combine(parts[2], parts[3], max), max);
+        UNROLL
+        for (int k = 0; k < PARTS; k += 4)
+            total = combine(
+                total,
+                combine(combine(parts[k], parts[k + 1], max), combine(parts[k + 2], parts[k + 3], max), max),
+                max);
     }
     FOR_VECTORS(i, n, done, length,
                 total = combine(total, choose(first_lanes(n), load(x + i, n), nothing(max)), max));
