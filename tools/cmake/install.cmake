@@ -38,7 +38,7 @@ install(TARGETS tapegrad tapegrad64 EXPORT tapegrad INCLUDES DESTINATION ${CMAKE
 install(EXPORT tapegrad NAMESPACE tapegrad:: FILE tapegradConfig.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tapegrad)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/tapegradConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/tapegradConfigVersion.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/tapegrad)
-install(FILES README.md TYPE DOC)
+install(FILES README.md TYPE DOC OPTIONAL)
 install(DIRECTORY docs TYPE DOC OPTIONAL)
 
 if(TAPEGRAD_BUILD_TOOLS)
