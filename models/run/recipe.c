@@ -3,6 +3,7 @@
 #include "run/state.h"
 
 #include <math.h>
+#include <string.h>
 
 #define CHOOSE(setting, value) ((setting) = (setting) == TG_AUTO ? (value) : (setting))
 
@@ -87,6 +88,21 @@ static void choose_nanogpt(tg_run_settings *s, const tg_dataset_info *data) {
     CHOOSE(s->decay, TG_DECAY_COSINE);
     CHOOSE(s->decay_steps, 0);
     CHOOSE(s->floor, 0.1);
+}
+
+/* nanoGPT starts as GPT-2 does: matrices at 0.02, and less for those that add to the residual stream. */
+void tg_recipe_initialise(const tg_run_settings *s, tg_params *params) {
+    if (s->preset != TG_PRESET_NANOGPT) return;
+    for (int i = 0; i < tg_params_count(params); i++) {
+        tg_param *param = tg_params_at(params, i);
+        const char *name = tg_param_name(param);
+        if (tg_param_role(param) == TG_ROLE_BIAS) continue;
+        const double deviation = strstr(name, "c_proj") ? 0.02 / sqrt(2 * (double)s->layers) : 0.02;
+        tg_random random = tg_random_new(s->seed, tg_hash(0, name, strlen(name)));
+        tg_real *values = tg_param_edit(param);
+        const int64_t size = tg_shape_size(tg_param_shape(param));
+        for (int64_t j = 0; j < size; j++) values[j] = (tg_real)(deviation * tg_random_normal(&random));
+    }
 }
 
 /* The most heads that divide the width and are at least 16 wide; wider in a wide model. */

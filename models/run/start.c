@@ -80,7 +80,10 @@ static bool start_random(tg_run *run, tg_dataset_options data, tg_error *error) 
     const tg_transformer_config config = {(int)s->layers,       (int)s->heads, (int)s->width,
                                           (int)s->context,      info.vocab,    (tg_position_kind)s->positions,
                                           .dropout = s->dropout};
-    return check_fit(run, config, error) && adopt(run, tg_transformer_new(config, s->seed, error), error);
+    if (!check_fit(run, config, error)) return false;
+    tg_transformer *transformer = tg_transformer_new(config, s->seed, error);
+    tg_recipe_initialise(s, tg_transformer_params(transformer));
+    return adopt(run, transformer, error);
 }
 
 static tg_transformer *copy_weights(const tg_model *source, tg_transformer_config config, tg_error *error) {

@@ -48,6 +48,9 @@ typedef enum run_start { START_RANDOM, START_EARLIER_RUN, START_PRETRAINED } run
 /* Chooses every setting that is TG_AUTO. Unless the start is random, the model's shape is already set. */
 void tg_recipe_complete(tg_run_settings *settings, const tg_dataset_info *data, run_start start);
 
+/* Redraws a new model's weights, if the preset has initial values of its own. */
+void tg_recipe_initialise(const tg_run_settings *settings, tg_params *params);
+
 /* record.c */
 
 /* Replaces an owned string with a copy of `text`, which may be NULL. */

@@ -106,6 +106,24 @@ TEST_F(Runs, TheNanogptPresetIsThePublishedRecipe) {
               std::tuple(TG_ADAMW, TG_DECAY_COSINE, 1e-3, 0.1, 0.9, 0.99, 0.1, 0.0));
 }
 
+TEST_F(Runs, TheNanogptPresetStartsAsGpt2Does) {
+    tg_run_settings given = tg_run_defaults();
+    given.preset = TG_PRESET_NANOGPT;
+    const RunPointer run = begin(given);
+    const tg_params *params = tg_transformer_params(tg_model_transformer(tg_run_model(run.get())));
+    const std::pair<const char *, double> deviations[] = {{"wpe.weight", 0.02},
+                                                          {"h.3.mlp.c_fc.weight", 0.02},
+                                                          {"h.0.attn.c_proj.weight", 0.02 / std::sqrt(8)},
+                                                          {"ln_f.weight", 1}};
+    for (const auto &[name, deviation] : deviations) {
+        const tg_param *param = tg_params_find(params, name);
+        const int64_t size = tg_shape_size(tg_param_shape(param));
+        double squares = 0;
+        for (int64_t i = 0; i < size; i++) squares += std::pow(tg_param_data(param)[i], 2);
+        EXPECT_NEAR(std::sqrt(squares / static_cast<double>(size)), deviation, 0.03 * deviation) << name;
+    }
+}
+
 TEST_F(Runs, DefaultsFollowTheDataAndEachOther) {
     const tg_run_settings little = for_text(10000);
     const tg_run_settings large = for_text(1000000);
