@@ -186,6 +186,9 @@ TEST_F(Train, PipedOutputIsPlainWhateverTheData) {
 }
 
 TEST_F(Train, ATerminalGetsALiveLineACurveAndColour) {
+    const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+    if (terminal < 0) GTEST_SKIP() << "this system has no pseudo-terminals";
+    close(terminal);
     const std::string train = program() + "train --steps 30" + tiny;
     const std::string wide = on_terminal("NO_COLOR= " + train, 120);
     for (const char *part : {"\rstep 2/30 ", " left  loss ", " tok/s", "•", "\x1b[1m", " sample "})
