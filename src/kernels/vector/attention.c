@@ -4,124 +4,11 @@
  * plain arithmetic down the columns, keys and values are read as they lie, and a query's result does not
  * depend on which others share its block. Backward recomputes the weights from the saved softmax statistics.
  */
-#include "kernels/attention.h"
 #include "base/parallel.h"
+#include "kernels/vector/attention_head.h"
 #include "kernels/vector/exp.h"
-#include "kernels/vector/tile.h"
 
-enum {
-    SHORT = 4 * LANES, /* up to this many queries, keys are not read often enough to be worth copying */
-    KEY_CHUNK = 96,
-};
-
-/* One head of one span, and the scratch memory of the thread that has it. */
-typedef struct {
-    const tg_attention_job *job;
-    tg_attention_span span;
-    int64_t index;
-    int64_t size, padded;                   /* the head size, and that rounded up to whole vectors */
-    tg_real scale;                          /* 1 / sqrt(size) */
-    tg_matrix k, v;                         /* [keys, size], readable in whole vectors, k rotated */
-    tg_real *k_copy, *v_copy, *dk, *dv;     /* [keys, padded] */
-    tg_real *q_copy, *d_out_copy, *dq;      /* [block, padded] */
-    tg_real *q_columns, *d_out_columns;     /* [size, block] */
-    tg_real *scores, *d_scores, *mask_copy; /* [keys, block] */
-} head;
-
-/* A few queries, and the keys that at least one of them sees. */
-typedef struct {
-    int64_t row, queries;
-    int64_t width; /* queries, rounded up to whole vectors */
-    int64_t key, keys;
-    tg_matrix q; /* [queries, size], readable in whole vectors, rotated */
-} block;
-
-typedef struct {
-    const tg_attention_job *job;
-    tg_real *scratch;
-    int64_t parts; /* forward shares a head's blocks among this many tasks */
-} tasks;
-
-static int64_t scratch_size(const tg_attention_job *job) {
-    const int64_t padded = round_up(job->head_size, LANES);
-    return job->most_keys * (4 * padded + 3 * (int64_t)PANEL_WIDTH) + 5 * padded * PANEL_WIDTH;
-}
-
-static tg_real *take(tg_real **scratch, int64_t count) { return (*scratch += count) - count; }
-
-/* Turns each pair (x[i], x[i + size/2]) of each row by its angle; `direction` -1 turns it back. */
-static void rotate(const head *h, tg_real *x, int64_t rows, const tg_real *positions, tg_real direction) {
-    const int64_t half = h->size / 2;
-    for (int64_t row = 0; row < rows; row++, x += h->padded) {
-        const tg_real *angles = h->job->angles + (positions ? (int64_t)positions[row] : row) * 2 * half;
-        FOR_VECTORS(i, n, 0, half, {
-            const vec cosine = load(angles + i, n);
-            const vec sine = load(angles + half + i, n) * direction;
-            const vec first = load(x + i, n);
-            const vec second = load(x + half + i, n);
-            store(x + i, first * cosine - second * sine, n);
-            store(x + half + i, second * cosine + first * sine, n);
-        });
-    }
-}
-
-/* This head's part of `rows` rows of x. They are read in place unless they are ragged or `must_copy`. */
-static tg_matrix head_rows(const head *h, tg_matrix x, int64_t row, int64_t rows, tg_real *copy,
-                           bool must_copy) {
-    x = submatrix(x, row, h->index * h->size);
-    if (!must_copy && h->size == h->padded) return x;
-    pack_matrix(copy, h->padded, x, rows, h->size);
-    return row_major(copy, h->padded);
-}
-
-/* Narrow blocks waste less above a causal diagonal; wide ones use the tile better. */
-static int64_t block_width(const head *h) {
-    return (int64_t)LANES * (h->span.keys <= SHORT ? 1 : h->span.keys <= 4L * SHORT ? 2 : 3);
-}
-
-static void open_head(head *h, const tasks *all, int64_t number, int thread) {
-    const tg_attention_job *job = h->job = all->job;
-    h->span = job->spans[number / job->heads];
-    h->index = number % job->heads;
-    h->size = job->head_size;
-    h->padded = round_up(h->size, LANES);
-    h->scale = (tg_real)(1 / sqrt((double)h->size));
-
-    tg_real *scratch = all->scratch + thread * scratch_size(job);
-    const int64_t keys = h->span.keys;
-    h->q_copy = take(&scratch, PANEL_WIDTH * h->padded);
-    h->d_out_copy = take(&scratch, PANEL_WIDTH * h->padded);
-    h->dq = take(&scratch, PANEL_WIDTH * h->padded);
-    h->q_columns = take(&scratch, PANEL_WIDTH * h->padded);
-    h->d_out_columns = take(&scratch, PANEL_WIDTH * h->padded);
-    h->k_copy = take(&scratch, keys * h->padded);
-    h->v_copy = take(&scratch, keys * h->padded);
-    h->dk = take(&scratch, keys * h->padded);
-    h->dv = take(&scratch, keys * h->padded);
-    h->scores = take(&scratch, keys * PANEL_WIDTH);
-    h->d_scores = take(&scratch, keys * PANEL_WIDTH);
-    h->mask_copy = take(&scratch, keys * PANEL_WIDTH);
-
-    const bool reread = h->span.queries > SHORT;
-    h->k = head_rows(h, job->k, h->span.first_key, keys, h->k_copy, reread || job->angles);
-    h->v = head_rows(h, job->v, h->span.first_key, keys, h->v_copy, reread);
-    if (job->angles) rotate(h, h->k_copy, keys, NULL, 1);
-}
-
-/* The block that starts at query `first` of the span, with its queries laid out in h->q_columns. */
-static block open_block(const head *h, int64_t first) {
-    const tg_attention_job *job = h->job;
-    block b = {.row = h->span.first_query + first, .queries = min64(block_width(h), h->span.queries - first)};
-    b.width = round_up(b.queries, LANES);
-    b.key = (int64_t)job->visible_begin[b.row];
-    b.keys = (int64_t)job->visible_end[b.row + b.queries - 1] - b.key;
-    b.q = head_rows(h, job->q, b.row, b.queries, h->q_copy, job->angles);
-    if (job->angles) rotate(h, h->q_copy, b.queries, job->position + b.row, 1);
-    pack_matrix(h->q_columns, b.width, transposed(b.q), h->size, b.queries);
-    for (int64_t i = 0; i < h->size * b.width; i += LANES)
-        store(h->q_columns + i, load(h->q_columns + i, LANES) * h->scale, LANES);
-    return b;
-}
+enum { KEY_CHUNK = 96 };
 
 /* Where the mask's element for the block's first query and first key is. */
 static int64_t mask_offset(const head *h, const block *b) {
@@ -176,7 +63,7 @@ static void compute_scores(const head *h, const block *b) {
     if (job->mask.data) apply_mask(h, b);
     FOR_VECTORS(lane, n, 0, b->queries, {
         if (job->slopes) penalise_distance(h, b, lane, n);
-        /* All these queries see the keys between the last one's begin and the first one's end. */
+        /* Unless a later sequence starts among these queries, they all see what the first one sees. */
         const int64_t all_from = (int64_t)job->visible_begin[b->row + lane + n - 1] - b->key;
         const int64_t all_to = (int64_t)job->visible_end[b->row + lane] - b->key;
         hide_keys(h, b, lane, n, all_from > 0 ? 0 : max64(all_to, 0), b->keys);
@@ -288,17 +175,6 @@ static void add_mask_gradient(const head *h, const block *b) {
             d_mask[i * mask.row + key * mask.column] += h->d_scores[key * b->width + i];
 }
 
-/* Delivers this head's part of `rows` rows of a gradient, times `factor`. */
-static void deliver(const head *h, tg_grad_rows target, int64_t row, int64_t rows, const tg_real *source,
-                    tg_real factor) {
-    if (!target.data) return;
-    const int64_t size = h->size;
-    const int64_t padded = h->padded;
-    tg_real *y = target.data + row * target.row + h->index * size;
-    for (int64_t i = 0; i < rows; i++, y += target.row, source += padded)
-        FOR_VECTORS(j, n, 0, size, deposit(y + j, load(source + j, LANES) * factor, n, target.accumulate));
-}
-
 /* sum(p dp) over a query's keys equals the dot product of its out and d_out, which needs no weights. */
 static void find_mean_dp(const head *h, const block *b, tg_matrix d_out, tg_real *mean) {
     const int64_t out_row = h->job->heads * h->size;
@@ -369,8 +245,7 @@ static void backward_block(const head *h, const block *b) {
         chunk.key += chunk.keys;
     } while (chunk.key < b->key + b->keys);
 
-    if (job->angles) rotate(h, h->dq, b->queries, job->position + b->row, -1);
-    deliver(h, job->dq, b->row, b->queries, h->dq, h->scale);
+    deliver_turned(h, job->dq, b->row, b->queries, h->dq, job->position + b->row);
 }
 
 static void backward_tasks(const void *context, int64_t begin, int64_t end, int thread) {
@@ -382,8 +257,7 @@ static void backward_tasks(const void *context, int64_t begin, int64_t end, int 
             const block b = open_block(&h, first);
             backward_block(&h, &b);
         }
-        if (h.job->angles) rotate(&h, h.dk, h.span.keys, NULL, -1);
-        deliver(&h, h.job->dk, h.span.first_key, h.span.keys, h.dk, h.scale);
+        deliver_turned(&h, h.job->dk, h.span.first_key, h.span.keys, h.dk, NULL);
         deliver(&h, h.job->dv, h.span.first_key, h.span.keys, h.dv, 1);
     }
 }
