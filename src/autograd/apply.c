@@ -19,8 +19,10 @@ static bool link_inputs(tg_node *node, const tg_tensor *inputs, int count) {
         if (inputs[i].tape != tape)
             tg_fail(tape, "%s: input %d is %s", node->op->name, i,
                     inputs[i].tape ? "from another tape" : "missing");
-        const tg_node *input = tape_usable(tape) ? tg_node_of(inputs[i], node->op->name) : NULL;
+        tg_node *input = tape_usable(tape) ? tg_node_of(inputs[i], node->op->name) : NULL;
         if (!input) return false;
+        node->repeats_input |= input->last_user == node;
+        input->last_user = node;
         operands[i] = &input->call.out;
         node->call.out.needs_grad |= operands[i]->needs_grad && tape->grad_enabled && node->op->backward;
     }

@@ -1,7 +1,8 @@
 /* The backward half of autograd: the chain rule, applied to the tape in reverse.
  *
  * When the walk reaches a node, everything that used its result has already added to its gradient. The node's
- * op then adds to the gradients of its inputs, and its own buffer is recycled while it is still in cache. */
+ * op then adds to the gradients of its inputs, and its own buffer is recycled while it is still in cache.
+ * tg_backward_with is that walk: start there. What precedes it finds memory for the gradients. */
 #include "autograd/params.h"
 #include "autograd/tape.h"
 #include "kernels/array.h"
@@ -21,11 +22,10 @@ static tg_real *take_buffer(tg_tape *tape, const tg_node *node) {
                              &tape->error);
 }
 
-static void recycle_buffer(tg_tape *tape, tg_node *node) {
+static void recycle_buffer(tg_tape *tape, tg_real *buffer, int64_t size) {
     if (tape->spare_count == TG_SPARE_BUFFERS) /* forget the oldest */
         memmove(tape->spares, tape->spares + 1, --tape->spare_count * sizeof *tape->spares);
-    tape->spares[tape->spare_count++] = (tg_spare_buffer){node->grad, node->call.out.size};
-    node->grad = NULL;
+    tape->spares[tape->spare_count++] = (tg_spare_buffer){buffer, size};
 }
 
 /* The node's gradient so far, starting from zero. */
@@ -35,6 +35,15 @@ static tg_real *running_gradient(tg_node *node) {
     node->grad = take_buffer(tape, node);
     if (node->grad) tape->kernels->array->zero(tape->threads, node->grad, node->call.out.size);
     return node->grad;
+}
+
+/* gradient += values. The first contribution is a copy, which saves zeroing. */
+static void add_to_gradient(tg_node *node, const tg_real *values) {
+    tg_tape *tape = node->call.tape;
+    const bool accumulate = node->grad != NULL;
+    if (!accumulate) node->grad = take_buffer(tape, node);
+    if (node->grad)
+        tape->kernels->array->deposit(tape->threads, node->grad, values, node->call.out.size, accumulate);
 }
 
 static tg_node *input_needing_grad(tg_call *call, int index) {
@@ -48,13 +57,6 @@ static tg_node *input_needing_grad(tg_call *call, int index) {
     return NULL;
 }
 
-/* As in mul(x, x). The op may write such inputs' gradients in any order, so none of them may overwrite. */
-static bool input_repeats(const tg_call *call, int index) {
-    for (int i = 0; i < call->input_count; i++)
-        if (i != index && call->in[i] == call->in[index]) return true;
-    return false;
-}
-
 tg_real *tg_input_grad(tg_call *call, int index) {
     tg_node *input = input_needing_grad(call, index);
     return input ? running_gradient(input) : NULL;
@@ -63,45 +65,45 @@ tg_real *tg_input_grad(tg_call *call, int index) {
 tg_grad_slot tg_input_grad_slot(tg_call *call, int index) {
     tg_node *input = input_needing_grad(call, index);
     if (!input) return (tg_grad_slot){0};
-    if (input->grad || input_repeats(call, index)) return (tg_grad_slot){running_gradient(input), true};
+    /* The op may write a repeated input's two gradients in either order, so neither can overwrite. */
+    if (input->grad || node_of_call(call)->repeats_input)
+        return (tg_grad_slot){running_gradient(input), true};
     input->grad = take_buffer(call->tape, input);
     return (tg_grad_slot){input->grad, false};
 }
 
-/* Whether one of the node's inputs has taken over its gradient buffer. */
-static bool handed_over(const tg_node *node) {
-    for (int i = 0; i < node->call.input_count; i++)
-        if (node_of_input(&node->call, i)->grad == node->grad) return true;
-    return false;
-}
-
+/* An input with no gradient yet can inherit dy's buffer, but only once the op has finished reading it. */
 void tg_pass_grad(tg_call *call, int index) {
     tg_node *input = input_needing_grad(call, index);
     if (!input) return;
-    const tg_node *node = node_of_call(call);
-    if (input->call.out.size != call->out.size) {
+    if (input->call.out.size != call->out.size)
         tg_reject(call, "input %d differs in size from the result, so it cannot take its gradient", index);
-    } else if (!input->grad && !input->param && !node->keep_grad && !input_repeats(call, index) &&
-               !handed_over(node)) {
-        input->grad = node->grad;
-    } else {
-        const tg_grad_slot slot = tg_input_grad_slot(call, index);
-        if (slot.data)
-            call->tape->kernels->array->deposit(call->tape->threads, slot.data, node->grad, call->out.size,
-                                                slot.accumulate);
-    }
+    else if (!call->tape->heir && !input->grad && !input->param)
+        call->tape->heir = input;
+    else
+        add_to_gradient(input, call->tape->dy);
 }
 
-static void run_backward(tg_tape *tape, tg_node *node) {
+/* The node's gradient has been used. Unless it is kept, its buffer goes to the heir or to the spares. */
+static void release_gradient(tg_tape *tape, tg_node *node) {
+    tg_real *buffer = node->keep_grad ? NULL : node->grad;
+    if (buffer) node->grad = NULL;
+    if (buffer && tape->heir && !tape->heir->grad) {
+        tape->heir->grad = buffer;
+        return;
+    }
+    if (tape->heir) add_to_gradient(tape->heir, tape->dy);
+    if (buffer) recycle_buffer(tape, buffer, node->call.out.size);
+}
+
+static void run_backward(tg_tape *tape, tg_node *node, const tg_real *dy) {
     const double start = tape->tracing ? tg_seconds() : 0;
-    node->op->backward(&node->call, node->grad);
+    tape->dy = dy;
+    tape->heir = NULL;
+    node->op->backward(&node->call, dy);
     tg_arena_reset(&tape->scratch);
+    release_gradient(tape, node);
     if (tape->tracing && tape_usable(tape)) tg_trace_backward(node, start);
-    if (node->keep_grad) return;
-    if (handed_over(node))
-        node->grad = NULL;
-    else
-        recycle_buffer(tape, node);
 }
 
 /* Refuses a backward that would give wrong numbers. */
@@ -126,19 +128,13 @@ bool tg_backward_with(tg_tensor y, const tg_real *upstream) {
         tg_fail(tape, "backward: the upstream gradient is NULL");
     if (!root || !may_go_backward(tape, root)) return false;
     tape->backward_done = true;
-    if (root->keep_grad) {
-        root->grad = take_buffer(tape, root);
-        if (root->grad)
-            tape->kernels->array->deposit(tape->threads, root->grad, upstream, root->call.out.size, false);
-        if (root->grad && root->op) run_backward(tape, root);
-    } else if (upstream) { /* read in place; keep_grad stops the caller's array from being reused */
-        root->grad = (tg_real *)upstream, root->keep_grad = true;
-        run_backward(tape, root);
-        root->grad = NULL, root->keep_grad = false;
-    }
 
-    for (int64_t i = (int64_t)root->index - 1; i >= 0 && tape_usable(tape); i--)
-        if (tape->nodes[i]->op && tape->nodes[i]->grad) run_backward(tape, tape->nodes[i]);
+    if (root->keep_grad) add_to_gradient(root, upstream);
+    if (root->op && upstream && tape_usable(tape)) run_backward(tape, root, upstream);
+    for (int64_t i = (int64_t)root->index - 1; i >= 0 && tape_usable(tape); i--) {
+        tg_node *node = tape->nodes[i];
+        if (node->op && node->grad) run_backward(tape, node, node->grad); /* others do not lead to the root */
+    }
     return tape_usable(tape);
 }
 

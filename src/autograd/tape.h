@@ -18,6 +18,9 @@ typedef struct tg_node {
     size_t args_size;
     uint32_t index;
 
+    const struct tg_node *last_user; /* the latest op to take this node as an input */
+    bool repeats_input;              /* as mul(x, x) does */
+
     tg_real *grad;  /* dloss/dresult; NULL until backward reaches the node, and once it is recycled */
     bool keep_grad; /* true for leaves and after tg_retain_grad */
 
@@ -50,6 +53,8 @@ struct tg_tape {
     size_t param_leaf_capacity;
 
     bool backward_done;
+    const tg_real *dy; /* what the running backward function was given */
+    tg_node *heir;     /* the input to which it has passed dy, if any */
     tg_spare_buffer spares[TG_SPARE_BUFFERS];
     int spare_count;
 

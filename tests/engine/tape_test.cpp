@@ -115,6 +115,32 @@ TEST(TapeUse, RandomGraphsMatchForwardMode) {
     }
 }
 
+// y = x + reverse(x), whose backward reads dy after passing it on.
+TEST(UsersOps, PassingTheGradientOnLeavesItReadable) {
+    static tg_op op = {};
+    op.name = "mirror";
+    op.forward = [](tg_call *call, tg_real *y) { y[0] = y[1] = call->in[0]->data[0] + call->in[0]->data[1]; };
+    op.backward = [](tg_call *call, const tg_real *dy) {
+        tg_pass_grad(call, 0);
+        tg_real *dx = tg_input_grad(call, 0);
+        dx[0] += dy[1], dx[1] += dy[0];
+    };
+    const Tape tape;
+    const tg_tensor x = tape.variable({1, 2});
+    ASSERT_TRUE(tg_backward(tg_sum(tg_mul(tg_apply(&op, &x, 1, nullptr, 0), tape.constant({1, 10})))));
+    EXPECT_EQ(gradient_of(x), (Values{11, 11}));
+}
+
+TEST(TapeUse, AnOpMayHaveManyInputsAndRepeatOne) {
+    const Tape tape;
+    std::vector<tg_tensor> parts(100000);
+    for (tg_tensor &part : parts) part = tape.variable({1});
+    parts.push_back(parts[0]);
+    ASSERT_TRUE(tg_backward(tg_sum(tg_concat(parts.data(), int(parts.size()), 0))));
+    EXPECT_EQ(gradient_of(parts[0]), Values{2});
+    EXPECT_EQ(gradient_of(parts[1]), Values{1});
+}
+
 TEST(TapeUse, SeparateTapesWorkFromUsersThreads) {
     const Problem problem({1, 2, 16, 8, 5, TG_POSITIONS_LEARNED}, 4);
     const tg_param *table = tg_params_find(tg_transformer_params(problem.model), "wte.weight");
