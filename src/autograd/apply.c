@@ -73,8 +73,9 @@ static tg_tensor record(tg_tape *tape, const tg_op *op, const tg_tensor *inputs,
     node->op = op;
     node->args_size = args_size;
     node->call.args = args_size > 0 ? copy_to_tape(tape, args, args_size, 1) : NULL;
+    enter_op(tape);
     if (link_inputs(node, inputs, input_count) && find_shape(node)) run_forward(node);
-    tg_arena_reset(&tape->scratch);
+    leave_op(tape);
     if (tape_usable(tape)) return handle_of(node);
     tape->node_count = node->index; /* only whole nodes stay on a tape */
     return failed_handle(tape);

@@ -100,8 +100,9 @@ static void run_backward(tg_tape *tape, tg_node *node, const tg_real *dy) {
     const double start = tape->tracing ? tg_seconds() : 0;
     tape->dy = dy;
     tape->heir = NULL;
+    enter_op(tape);
     node->op->backward(&node->call, dy);
-    tg_arena_reset(&tape->scratch);
+    leave_op(tape);
     release_gradient(tape, node);
     if (tape->tracing && tape_usable(tape)) tg_trace_backward(node, start);
 }

@@ -29,6 +29,7 @@ void tg_tape_reset(tg_tape *tape) {
     tg_arena_reset(&tape->arena);
     if (tape->param_leaves) memset(tape->param_leaves, 0, tape->param_leaf_capacity * sizeof(tg_node *));
     tape->node_count = 0;
+    tape->running_ops = 0;
     tape->epoch = tape->epoch == UINT32_MAX ? 1 : tape->epoch + 1;
     tape->error.status = tape->nonfinite.status = TG_OK;
     tape->backward_done = false;

@@ -47,10 +47,11 @@ struct tg_tape {
     bool grad_enabled;
 
     tg_arena arena;         /* nodes, results and gradients */
-    tg_arena scratch;       /* reset after each forward or backward function */
+    tg_arena scratch;       /* reset whenever no op is running */
     tg_arena *param_grads;  /* where parameters' gradients go: `arena`, unless a trainer says otherwise */
     tg_node **param_leaves; /* by the parameter's index in its set */
     size_t param_leaf_capacity;
+    int running_ops; /* more than 1 while an op's function calls other ops */
 
     bool backward_done;
     const tg_real *dy; /* what the running backward function was given */
@@ -79,6 +80,12 @@ static inline tg_tensor handle_of(const tg_node *node) {
 }
 
 static inline bool tape_usable(const tg_tape *tape) { return tape && tape->error.status == TG_OK; }
+
+/* These two stand around an op's functions, and scratch memory lasts between them. */
+static inline void enter_op(tg_tape *tape) { tape->running_ops++; }
+static inline void leave_op(tg_tape *tape) {
+    if (--tape->running_ops == 0) tg_arena_reset(&tape->scratch);
+}
 
 /* No tensor has epoch 0, so this is never valid; it still says which tape to ask for the reason. */
 static inline tg_tensor failed_handle(tg_tape *tape) { return (tg_tensor){.tape = tape}; }

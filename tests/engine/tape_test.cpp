@@ -131,6 +131,24 @@ TEST(UsersOps, PassingTheGradientOnLeavesItReadable) {
     EXPECT_EQ(gradient_of(x), (Values{11, 11}));
 }
 
+TEST(UsersOps, ScratchOutlastsTheOpsThatAnOpCalls) {
+    static const auto seven = [](tg_call *call) {
+        auto *scratch = static_cast<tg_real *>(tg_scratch(call, 1, sizeof(tg_real)));
+        *scratch = 7;
+        for (int i = 0; i < 2; i++) tg_softmax(tg_borrow(call->tape, call->in[0]->data, TG_SHAPE(1)), 0);
+        return *scratch;
+    };
+    static tg_op op = {};
+    op.name = "seven";
+    op.forward = [](tg_call *call, tg_real *y) { *y = seven(call); };
+    op.backward = [](tg_call *call, const tg_real *) { *tg_input_grad(call, 0) += seven(call); };
+    const Tape tape;
+    const tg_tensor x = tape.variable({1}), y = tg_apply(&op, &x, 1, nullptr, 0);
+    ASSERT_TRUE(tg_backward(y));
+    EXPECT_EQ(tg_item(y), 7);
+    EXPECT_EQ(gradient_of(x), Values{7});
+}
+
 TEST(TapeUse, AnOpMayHaveManyInputsAndRepeatOne) {
     const Tape tape;
     std::vector<tg_tensor> parts(100000);
