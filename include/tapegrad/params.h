@@ -75,7 +75,8 @@ const tg_real *tg_param_data(const tg_param *param);
  * backward. */
 tg_real *tg_param_edit(tg_param *param);
 
-/* Sets the role; do so before creating an optimiser. Returns `param`. */
+/* Sets the role; do so before creating an optimiser. A parameter may be frozen and thawed later, but an
+ * optimiser cannot train one that it first saw frozen, and says so. Returns `param`. */
 tg_param *tg_param_set_role(tg_param *param, tg_role role);
 
 /* The role; TG_ROLE_FROZEN for NULL. */

@@ -28,12 +28,16 @@ static void recycle_buffer(tg_tape *tape, tg_real *buffer, int64_t size) {
     tape->spares[tape->spare_count++] = (tg_spare_buffer){buffer, size};
 }
 
+static tg_real *zeroed_buffer(const tg_node *node) {
+    tg_tape *tape = node->call.tape;
+    tg_real *buffer = take_buffer(tape, node);
+    if (buffer) tape->kernels->array->zero(tape->threads, buffer, node->call.out.size);
+    return buffer;
+}
+
 /* The node's gradient so far, starting from zero. */
 static tg_real *running_gradient(tg_node *node) {
-    tg_tape *tape = node->call.tape;
-    if (node->grad) return node->grad;
-    node->grad = take_buffer(tape, node);
-    if (node->grad) tape->kernels->array->zero(tape->threads, node->grad, node->call.out.size);
+    if (!node->grad) node->grad = zeroed_buffer(node);
     return node->grad;
 }
 
@@ -163,5 +167,9 @@ const tg_real *tg_grad(tg_tensor x) {
         tg_fail(x.tape, "grad: the tensor is a constant, frozen, or from no-grad mode");
     if (!node->keep_grad)
         tg_fail(x.tape, "grad: call tg_retain_grad on the result of %s before backward", node->op->name);
-    return tape_usable(x.tape) ? running_gradient(node) : NULL;
+    if (!tape_usable(x.tape)) return NULL;
+    if (node->grad) return node->grad;
+    /* Not stored as its gradient, or looking at an unused parameter would make an optimiser update it. */
+    if (!node->zeros) node->zeros = zeroed_buffer(node);
+    return node->zeros;
 }

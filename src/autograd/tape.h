@@ -23,6 +23,7 @@ typedef struct tg_node {
 
     tg_real *grad;  /* dloss/dresult; NULL until backward reaches the node, and once it is recycled */
     bool keep_grad; /* true for leaves and after tg_retain_grad */
+    tg_real *zeros; /* what tg_grad gives if backward never reached the node */
 
     const tg_param *param;     /* a parameter's leaf has these three */
     uint64_t param_version;    /* the version that it read */

@@ -11,7 +11,7 @@ enum { TG_MOST_SHARDS = 64 };
 
 /* One parameter, as the optimiser sees it. */
 typedef struct tg_trained {
-    tg_param *param;
+    tg_param *param;        /* NULL if it was frozen when the optimiser was created */
     tg_optimizer_kind rule; /* under Muon, all but the hidden matrices follow AdamW */
     tg_real *m, *v;         /* its state, as far as its rule has any */
     tg_real *grad;          /* in this step; NULL if it has none */

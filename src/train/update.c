@@ -108,12 +108,22 @@ static void move_weights(update *u, int threads) {
     tg_muon_update(optimizer, factor * o->lr, u->clip);
 }
 
+/* A parameter that the optimiser has no state for would silently stay as it is. */
+static bool knows_every_parameter(const tg_optimizer *optimizer, tg_error *error) {
+    for (int i = 0; i < optimizer->params->count; i++) {
+        const tg_param *param = optimizer->params->items[i];
+        const bool known = i < optimizer->count && optimizer->trained[i].param;
+        if (!known && param->role != TG_ROLE_FROZEN)
+            return tg_error_set(error, TG_INVALID,
+                                "optimizer: parameter %s was frozen or absent when the optimizer was created",
+                                param->name);
+    }
+    return true;
+}
+
 bool tg_optimizer_update(tg_optimizer *optimizer, const tg_gradients *shards, int shard_count,
                          tg_error *error) {
-    if (optimizer->params->count != optimizer->count)
-        return tg_error_set(error, TG_INVALID,
-                            "optimizer: parameter %s was added after the optimizer was created",
-                            optimizer->params->items[optimizer->count]->name);
+    if (!knows_every_parameter(optimizer, error)) return false;
     update u = {.optimizer = optimizer, .shards = shards, .shard_count = shard_count};
     const int threads = tg_threads_for(optimizer->threads, (1 + shard_count) * optimizer->params->size);
     /* Averages of gradients that have stopped decay through the denormals. */

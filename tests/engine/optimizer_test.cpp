@@ -75,10 +75,27 @@ TEST(Optimizers, FrozenAndUnusedParametersStay) {
     const Optimizer adamw(tg_optimizer_new(params, tg_adamw(0.5), nullptr));
     const Tape tape;
     tg_backward(tg_mul(tg_use(tape, w), tg_use(tape, frozen)));
+    EXPECT_EQ(gradient_of(tg_use(tape, unused)), Values{0}); // looking changes nothing
     ASSERT_TRUE(tg_optimizer_step(adamw, tape, nullptr));
     EXPECT_TRUE(close(values_of(w), {1 - 0.5 * 0.01 - 0.5}, 1e-6));
     EXPECT_EQ(values_of(unused), Values{1});
     EXPECT_EQ(values_of(frozen), Values{2});
+}
+
+TEST(Optimizers, AParameterThatItCannotTrainIsRefusedByName) {
+    const Params params(tg_params_new(0));
+    const tg_param *w = filled(params, 1, 1);
+    tg_param *late = tg_param_set_role(filled(params, 1, 1, "late"), TG_ROLE_FROZEN);
+    const Optimizer sgd(tg_optimizer_new(params, tg_sgd(1), nullptr));
+    tg_error thawed = {}, added = {};
+    tg_param_set_role(late, TG_ROLE_WEIGHT);
+    EXPECT_FALSE(step_with(sgd, w, 1, &thawed));
+    EXPECT_TRUE(mentions(&thawed, "parameter late was frozen or absent"));
+    tg_param_set_role(late, TG_ROLE_FROZEN);
+    filled(params, 1, 1, "new");
+    EXPECT_FALSE(step_with(sgd, w, 1, &added));
+    EXPECT_TRUE(mentions(&added, "parameter new was frozen or absent"));
+    EXPECT_EQ(values_of(w), Values{1});
 }
 
 TEST(Optimizers, AFailedTapeAndWrongOptionsAreRefusedByName) {
