@@ -50,7 +50,8 @@ tg_tensor tg_apply(const tg_op *op, const tg_tensor *inputs, int input_count, co
 /* The same for an op with no inputs, which creates a constant. It needs a shape function. */
 tg_tensor tg_apply_source(tg_tape *tape, const tg_op *op, const void *args, size_t args_size);
 
-/* Fails the tape with "op: input shapes: reason". Returns a dummy shape, for `return tg_reject(...)`. */
+/* Fails the tape with "op: input shapes: reason"; past eight inputs the shapes are left out. Returns a dummy
+ * shape, for `return tg_reject(...)`. */
 tg_shape tg_reject(tg_call *call, const char *reason, ...) TG_PRINTF(2);
 
 /* In backward: the gradient of input `index` so far, to add to. NULL if that input needs none. */

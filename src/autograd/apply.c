@@ -92,6 +92,25 @@ tg_tensor tg_apply_source(tg_tape *tape, const tg_op *op, const void *args, size
     return tape ? record(tape, op, NULL, 0, args, args_size) : tg_none();
 }
 
+enum { MOST_LISTED = 8 };
+
+typedef struct {
+    char text[MOST_LISTED * (sizeof(tg_shape_string) + 8)];
+} shape_list;
+
+/* "[2], [3] and [4]: ", or nothing if there are no inputs or too many to read. */
+static shape_list input_shapes(const tg_call *call) {
+    shape_list list = {""};
+    const int count = call->input_count <= MOST_LISTED ? call->input_count : 0;
+    for (int i = 0; i < count; i++) {
+        const size_t used = strlen(list.text);
+        const char *separator = i + 1 == count ? ": " : i + 2 == count ? " and " : ", ";
+        (void)snprintf(list.text + used, sizeof list.text - used, "%s%s",
+                       tg_shape_format(call->in[i]->shape).text, separator);
+    }
+    return list;
+}
+
 tg_shape tg_reject(tg_call *call, const char *reason, ...) {
     if (!call || !tape_usable(call->tape)) return TG_SCALAR_SHAPE;
     tg_error cause = {0};
@@ -99,17 +118,7 @@ tg_shape tg_reject(tg_call *call, const char *reason, ...) {
     va_start(values, reason);
     tg_error_set_list(&cause, TG_INVALID, reason, values);
     va_end(values);
-
-    char shapes[256] = "";
-    for (int i = 0; i < call->input_count; i++) {
-        const size_t used = strlen(shapes);
-        const char *separator = i + 1 == call->input_count   ? ": "
-                                : i + 2 == call->input_count ? " and "
-                                                             : ", ";
-        (void)snprintf(shapes + used, sizeof shapes - used, "%s%s", tg_shape_format(call->in[i]->shape).text,
-                       separator);
-    }
-    tg_fail(call->tape, "%s: %s%s", node_of_call(call)->op->name, shapes, cause.message);
+    tg_fail(call->tape, "%s: %s%s", node_of_call(call)->op->name, input_shapes(call).text, cause.message);
     return TG_SCALAR_SHAPE;
 }
 

@@ -158,7 +158,9 @@ static tg_shape concat_shape(tg_call *call) {
         tg_shape part = call->in[i]->shape;
         part.dims[axis] = shape.dims[axis];
         if (!tg_shape_equal(part, shape))
-            return tg_reject(call, "part %d differs from part 0 on an axis other than %d", i, axis);
+            return tg_reject(call, "part %d differs from part 0 on an axis other than %d: %s against %s", i,
+                             axis, tg_shape_format(call->in[i]->shape).text,
+                             tg_shape_format(call->in[0]->shape).text);
         shape.dims[axis] += call->in[i]->shape.dims[axis];
     }
     return shape;

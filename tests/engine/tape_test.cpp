@@ -157,6 +157,11 @@ TEST(TapeUse, AnOpMayHaveManyInputsAndRepeatOne) {
     ASSERT_TRUE(tg_backward(tg_sum(tg_concat(parts.data(), int(parts.size()), 0))));
     EXPECT_EQ(gradient_of(parts[0]), Values{2});
     EXPECT_EQ(gradient_of(parts[1]), Values{1});
+
+    parts[777] = tg_zeros(tape, TG_SHAPE(1, 2));
+    tg_concat(parts.data(), int(parts.size()), 0);
+    EXPECT_EQ(tape.message(),
+              "concat: part 777 differs from part 0 on an axis other than 0: [1,2] against [1]");
 }
 
 TEST(TapeUse, SeparateTapesWorkFromUsersThreads) {
