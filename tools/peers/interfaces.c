@@ -2,7 +2,7 @@
  *
  *     time_interfaces matmul BATCH M N K TRANSPOSE_A TRANSPOSE_B     with $BLAS set, that library instead
  *     time_interfaces attention BATCH HEADS LENGTH HEAD_SIZE         causal, forward and backward
- *     time_interfaces loop|primitives LAYERS HEADS WIDTH CONTEXT BATCH VOCAB
+ *     time_interfaces loop|masked|primitives LAYERS HEADS WIDTH CONTEXT BATCH VOCAB
  *     time_interfaces muon LAYERS WIDTH                              the update of a model's matrices
  *     time_interfaces generate TOKENS MODEL                          one sample of that length */
 #include <tapegrad/tapegrad.h>
@@ -28,7 +28,7 @@ typedef struct {
     double untimed; /* seconds of set-up inside the calls */
     sgemm *blas;
     tg_model *model;
-    bool from_primitives;
+    bool from_primitives, masked;
     tg_norm_layer norms[2 * MOST_LAYERS + 1];
     tg_attention_layer attention[MOST_LAYERS];
     tg_linear_layer mlp[2 * MOST_LAYERS];
@@ -38,10 +38,12 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* Each sample repeats the call for about 10 ms. The first warms up. */
+/* Each sample repeats the call for about 10 ms. The first warms up, and slow calls get only three more. */
 static double median_seconds(job *j, void (*call)(job *)) {
     double samples[SAMPLES + 1];
-    for (int sample = 0; sample <= SAMPLES; sample++) {
+    int sample = 0;
+    for (const double end = tg_seconds() + 2; sample <= SAMPLES && (sample <= 3 || tg_seconds() < end);
+         sample++) {
         const double start = tg_seconds();
         int calls = 0;
         j->untimed = 0;
@@ -52,8 +54,8 @@ static double median_seconds(job *j, void (*call)(job *)) {
             }
         samples[sample] = (tg_seconds() - start - j->untimed) / calls;
     }
-    qsort(samples + 1, SAMPLES, sizeof *samples, ascending);
-    return samples[1 + SAMPLES / 2];
+    qsort(samples + 1, sample - 1, sizeof *samples, ascending);
+    return samples[sample / 2];
 }
 
 static tg_param *random_param(job *j, tg_shape shape) {
@@ -131,11 +133,12 @@ static void hand_written_step(job *j) {
     for (int64_t i = 0; ids && i < 2 * count; i++) ids[i] = (int32_t)tg_random_below(&random, j->n[5]);
     const tg_tensor table = tg_use(j->tape, j->p[0]);
     tg_tensor x = tg_add(tg_embedding(table, tg_ids_from(ids, shape)), tg_use(j->tape, j->p[1]));
+    const tg_attention_options options = {
+        .causal = true, .mask = j->masked ? tg_ones(j->tape, TG_SHAPE(j->n[4], 1, 1, j->n[3])) : tg_none()};
     for (int64_t i = 0; i < layers; i++) {
         const tg_tensor normed = tg_norm_forward(j->norms[2 * i], x);
         x = tg_add(x, j->from_primitives ? attention_from_primitives(j->attention[i], normed)
-                                         : tg_attention_forward(j->attention[i], normed,
-                                                                (tg_attention_options){.causal = true}));
+                                         : tg_attention_forward(j->attention[i], normed, options));
         x = tg_add(x, tg_linear_forward(j->mlp[2 * i + 1],
                                         tg_gelu(tg_linear_forward(j->mlp[2 * i],
                                                                   tg_norm_forward(j->norms[2 * i + 1], x)))));
@@ -199,6 +202,7 @@ int main(int count, char **words) {
     for (int i = 2; i < count && i < 8; i++) j.n[i - 2] = (int)strtol(words[i], NULL, 10);
     const char *what = count > 1 ? words[1] : "";
     j.from_primitives = strcmp(what, "primitives") == 0;
+    j.masked = strcmp(what, "masked") == 0;
     double seconds = 0;
     if (strcmp(what, "matmul") == 0)
         seconds = time_matmul(&j);
@@ -208,7 +212,7 @@ int main(int count, char **words) {
         seconds = time_muon(&j);
     else if (strcmp(what, "generate") == 0 && count == 4)
         seconds = time_generation(&j, words[3]);
-    else if ((j.from_primitives || strcmp(what, "loop") == 0) && j.n[0] <= MOST_LAYERS)
+    else if ((j.from_primitives || j.masked || strcmp(what, "loop") == 0) && j.n[0] <= MOST_LAYERS)
         seconds = time_loop(&j);
     else
         tg_error_set(&j.error, TG_INVALID, "usage: see the top of interfaces.c");

@@ -106,21 +106,28 @@ def muon(args: argparse.Namespace) -> list[Row]:
     return rows
 
 
+def in_turns(name: str, ours: Callable[[], float], theirs: Callable[[], float]) -> Row:
+    """Medians of three alternating rounds, for differences that are near a machine's noise."""
+    rounds = [(ours(), theirs()) for _ in range(3)]
+    return name, statistics.median(r[0] for r in rounds), statistics.median(r[1] for r in rounds)
+
+
 def variants(args: argparse.Namespace) -> list[Row]:
     """The step with an option, beside our own plain step."""
-    return [
-        (f"{w.name} {' '.join(option)}", step_seconds(args, w, *option), step_seconds(args, w))
-        for w in (WORKLOADS["sort"], WORKLOADS["char"], WORKLOADS["long"])
-        for option in (["--positions", "rope"], ["--positions", "alibi"], ["--dropout", "0.1"])
-    ]
+    rows = []
+    for w in (WORKLOADS["sort"], WORKLOADS["char"], WORKLOADS["long"]):
+        plain = partial(step_seconds, args, w)
+        for option in ("--positions=rope", "--positions=alibi", "--dropout=0.1"):
+            rows.append(in_turns(f"{w.name} {option}", partial(plain, option), plain))
+        masked, unmasked = (partial(timed, args, kind, *w[1:]) for kind in ("masked", "loop"))
+        rows.append(in_turns(f"{w.name} with a padding mask, in a hand-written loop", masked, unmasked))
+    return rows
 
 
 def threads(args: argparse.Namespace) -> list[Row]:
     """The step beside our own on one thread; then the slowest of three runs at once beside one alone."""
-    rows = [
-        (f"{w.name} on all threads", step_seconds(args, w), step_seconds(args, w, "--threads", "1"))
-        for w in (WORKLOADS["micro"], WORKLOADS["char"])
-    ]
+    step = partial(step_seconds, args, WORKLOADS["char"])
+    rows = [in_turns("char on all threads", step, partial(step, "--threads=1"))]
 
     def train_seconds(count: int, options: list[str]) -> float:
         with tempfile.TemporaryDirectory() as folder:
@@ -136,10 +143,9 @@ def threads(args: argparse.Namespace) -> list[Row]:
                 raise RuntimeError("tapegrad train failed")
             return time.perf_counter() - start
 
-    for options in (["--steps", "2000"], ["--steps", "100", "--layers", "4", "--width", "128"]):
-        rows.append(
-            (f"three of train {' '.join(options)}", train_seconds(3, options), train_seconds(1, options))
-        )
+    for options in (["--steps", "700"], ["--steps", "40", "--layers", "4", "--width", "128"]):
+        three, one = (partial(train_seconds, count, options) for count in (3, 1))
+        rows.append(in_turns(f"three of train {' '.join(options)}", three, one))
     return rows
 
 

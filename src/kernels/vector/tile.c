@@ -32,7 +32,7 @@ INLINE void tile(const tg_product *p, int64_t i, const int rows, const int vecto
     for (int64_t k = p->k; k > 0; k--, a += p->a.column, b += p->b.row, wanted += wanted_step) {
         if (rows < full_rows(vectors)) { /* so few rows wait on b, not on arithmetic */
             UNROLL
-            for (int64_t v = 0; v < (int64_t)vectors * LANES; v += LINE) prefetch(b + 2L * PANEL_WIDTH + v);
+            for (int64_t v = 0; v < (int64_t)vectors * LANES; v += LINE) prefetch(b + PANEL_WIDTH + v);
         } else if (vectors > 1) { /* a tile of one vector has no load to spare */
             prefetch(wanted);
             prefetch(a + 2L * LINE); /* if a is transposed, a later tile's */
@@ -109,7 +109,7 @@ INLINE void pack_square(tg_real *packed, int64_t packed_row, tg_matrix x, int ro
     UNROLL
     for (int j = 0; j < LANES; j++) {
         square[j] = j < columns ? load(x.data + j * x.column, rows) : splat(0);
-        prefetch(x.data + (j + LANES) * x.column);
+        prefetch(x.data + (j + PANEL_WIDTH) * x.column);
     }
     transpose_square(square);
     UNROLL
