@@ -7,7 +7,7 @@
 #include <tapegrad/trace.h>
 
 enum { FEW_POINTS = 20, MAX_POINTS = 50, MIN_INTERVAL = 10, MIN_SAMPLE = 1024, DIVERGED_FACTOR = 100 };
-enum { LARGE_PARAMETERS = 20000000, FEW_LARGE_POINTS = 2 };
+enum { MAX_SAMPLE_BATCHES = 16, LARGE_PARAMETERS = 20000000, FEW_LARGE_POINTS = 2 };
 
 static tg_transformer *transformer_of(const tg_run *run) { return tg_model_transformer(run->model); }
 
@@ -108,8 +108,10 @@ static int64_t interval_of(const tg_run *run) {
     return interval;
 }
 
+/* However long the run, a point takes no longer than a few steps. */
 static int64_t sample_size(const tg_run *run) {
-    return (int64_t)fmin(fmax(MIN_SAMPLE, sample_share * step_tokens(run) * (double)interval_of(run)), 1e9);
+    const double batches = fmin(sample_share * (double)interval_of(run), MAX_SAMPLE_BATCHES);
+    return (int64_t)fmax(MIN_SAMPLE, batches * step_tokens(run));
 }
 
 static tg_history_point measure(tg_run *run, bool all_held_out, tg_error *error) {

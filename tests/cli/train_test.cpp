@@ -119,7 +119,7 @@ TEST_F(Train, ResumeRefusesContradictionsAndChangedData) {
 }
 
 TEST_F(Train, ASignalSavesAndPrintsTheCommandThatResumes) {
-    const std::string train = "train --steps 1000000 --json" + tiny;
+    const std::string train = "train --steps 2000000000 --json" + tiny;
     const auto saving_to = [&](const std::string &name) { return train + "--force -o \"" + name + "\""; };
     for (const int number : {SIGINT, SIGTERM}) {
         const std::string name = "it's " + std::to_string(number) + ".gz";
