@@ -44,9 +44,9 @@ static bool is_large(const tg_run *run) {
     return tg_params_size(tg_transformer_params(transformer_of(run))) > LARGE_PARAMETERS;
 }
 
-/* A trainer holds nothing but memory between steps. A large model's gives it up before any other pass. */
+/* A trainer holds nothing but memory between steps. It gives that up before any other pass, so that the
+ * peak is the larger of the two and not their sum. */
 static void make_room(tg_run *run) {
-    if (!is_large(run)) return;
     tg_trainer_free(run->trainer);
     run->trainer = NULL;
 }

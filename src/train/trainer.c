@@ -13,7 +13,7 @@
 
 enum {
     MOST_GRADIENT_VALUES = 1 << 26, /* in all shards together, so a large model gets one shard */
-    LARGE_SHARD = 1 << 26,          /* parameters times tokens: its ops are worth splitting among threads */
+    LONG_SHARD = 256,               /* tokens, from which a shard's ops are worth splitting among threads */
 };
 
 typedef struct {
@@ -113,7 +113,7 @@ static void run_shards_alone(const void *context, int64_t begin, int64_t end, in
  * with all the threads inside each op; ops give the same bits either way. */
 static bool run_shards(tg_trainer *trainer, int count, double tokens, tg_error *error) {
     const int left_over = count % trainer->threads;
-    const bool large = tokens / count * (double)trainer->optimizer->params->size >= LARGE_SHARD;
+    const bool large = tokens / count >= LONG_SHARD;
     const int alone =
         left_over == 1 || (large && 2 * left_over <= trainer->threads) ? count - left_over : count;
     const int workers = (int)max64(1, min64(trainer->threads, alone));
