@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    BATCH_TOKENS = 512,       /* few enough that a small model's activations stay in cache */
+    BATCH_TOKENS = 256,       /* few enough that a small model's activations stay in cache */
     THREAD_BYTES = 128 << 20, /* larger batches run one at a time, with the threads inside each op */
 };
 

@@ -49,7 +49,7 @@ int64_t tg_transformer_size(tg_transformer_config config, tg_error *error) {
 double tg_transformer_tape_bytes(tg_transformer_config config, int64_t tokens) {
     config = with_defaults(config);
     const double block =
-        (config.dropout > 0 ? 12.0 : 10.0) * config.width + 3.0 * config.mlp_width + 2.0 * config.heads;
+        (config.dropout > 0 ? 12.0 : 10.0) * config.width + 2.0 * config.mlp_width + 2.0 * config.heads;
     /* Backward recycles its buffers, so it adds about one block and the logits' gradient. */
     return (double)tokens * ((config.layers + 1.0) * block + 4.0 * config.width + 2.0 * config.vocab) *
            sizeof(tg_real);

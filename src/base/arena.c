@@ -11,7 +11,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
 #endif
 
-enum { CACHE_LINE = 64, SMALLEST_BLOCK = 1 << 18, HUGE_PAGE = 1 << 21 };
+enum { CACHE_LINE = 64, SMALL_BLOCK = 1 << 18, MEDIUM_BLOCK = 1 << 24, HUGE_PAGE = 1 << 21 };
 
 /* A header in the first cache line of its own memory. */
 typedef struct arena_block {
@@ -23,15 +23,25 @@ static void poison(arena_block *block) {
     ASAN_POISON_MEMORY_REGION((char *)block + CACHE_LINE, block->size - CACHE_LINE);
 }
 
-static arena_block *new_block(size_t least_size) {
-    const size_t alignment = least_size > SMALLEST_BLOCK ? HUGE_PAGE : CACHE_LINE;
-    const size_t size = round_up(max64((int64_t)least_size, SMALLEST_BLOCK), (int64_t)alignment);
-    arena_block *block = aligned_alloc(alignment, size);
-    if (!block) return NULL;
+/* Large blocks come from the system and go back to it; malloc would leave their aligned holes unused, and a
+ * process that makes many tapes would grow. Whole huge pages mean fewer page faults and TLB misses. */
+static void *map_huge_pages(size_t size) {
+    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) return NULL;
+    const size_t before = -(uintptr_t)mapped % HUGE_PAGE;
+    if (before > 0) munmap(mapped, before);
+    munmap(mapped + before + size, HUGE_PAGE - before);
 #ifdef MADV_HUGEPAGE
-    /* Fewer page faults and TLB misses. It is only advice, so a refusal does not matter. */
-    if (alignment == HUGE_PAGE) (void)madvise(block, size, MADV_HUGEPAGE);
+    madvise(mapped + before, size, MADV_HUGEPAGE); /* only advice, so a refusal does not matter */
 #endif
+    return mapped + before;
+}
+
+static arena_block *new_block(size_t least_size) {
+    const bool small = least_size <= SMALL_BLOCK;
+    const size_t size = small ? SMALL_BLOCK : round_up((int64_t)least_size, HUGE_PAGE);
+    arena_block *block = small ? aligned_alloc(CACHE_LINE, size) : map_huge_pages(size);
+    if (!block) return NULL;
     *block = (arena_block){.size = size};
     poison(block);
     return block;
@@ -43,8 +53,11 @@ static bool advance(tg_arena *arena, size_t bytes) {
     arena_block **link = arena->current ? &arena->current->next : &arena->first;
     while (*link && (*link)->size < needed) link = &(*link)->next;
     if (!*link) {
-        *link = new_block(needed > arena->capacity ? needed : arena->capacity);
-        if (!*link) *link = new_block(needed); /* near a limit, doubling may fail where this fits */
+        /* Untouched pages cost nothing, and the unused end of a block does, so few large blocks are best. */
+        const size_t growth =
+            arena->capacity == 0 || arena->capacity > MEDIUM_BLOCK ? arena->capacity : MEDIUM_BLOCK;
+        *link = new_block(needed > growth ? needed : growth);
+        if (!*link) *link = new_block(needed); /* near a limit, that may fail where this fits */
         if (!*link) return false;
         arena->capacity += (*link)->size;
     }
@@ -79,7 +92,11 @@ void tg_arena_reset(tg_arena *arena) {
 void tg_arena_free(tg_arena *arena) {
     for (arena_block *block = arena->first, *next = NULL; block; block = next) {
         next = block->next;
-        free(block);
+        ASAN_UNPOISON_MEMORY_REGION(block, block->size);
+        if (block->size == SMALL_BLOCK)
+            free(block);
+        else
+            munmap(block, block->size);
     }
     *arena = (tg_arena){0};
 }

@@ -4,19 +4,19 @@
 
 #include <tapegrad/nn_ops.h>
 
-/* The slope shares its exponential with the value, so forward saves it and backward is one multiply. */
 static void gelu_forward(tg_call *call, tg_real *y) {
-    if (call->out.needs_grad) call->saved = tg_tape_allocate(call->tape, call->out.size, sizeof(tg_real));
-    const tg_activation_job job = {
-        .count = call->out.size, .x = call->in[0]->data, .y = y, .slope = call->saved};
+    const tg_activation_job job = {.count = call->out.size, .x = call->in[0]->data, .y = y};
     call->tape->kernels->activation->gelu(call->tape->threads, &job);
 }
 
 static void gelu_backward(tg_call *call, const tg_real *dy) {
     const tg_grad_slot dx = tg_input_grad_slot(call, 0);
-    const tg_activation_job job = {
-        .count = call->out.size, .x = dy, .y = dx.data, .accumulate = dx.accumulate, .slope = call->saved};
-    if (dx.data) call->tape->kernels->activation->times_slope(call->tape->threads, &job);
+    const tg_activation_job job = {.count = call->out.size,
+                                   .x = call->in[0]->data,
+                                   .y = dx.data,
+                                   .accumulate = dx.accumulate,
+                                   .upstream = dy};
+    if (dx.data) call->tape->kernels->activation->gelu_backward(call->tape->threads, &job);
 }
 
 tg_tensor tg_gelu(tg_tensor x) {

@@ -3,33 +3,35 @@
 #include "kernels/vector/exp.h"
 #include "kernels/vector/random.h"
 
-/* gelu(x) = x s, where s = sigmoid(z) and z = 2 sqrt(2/pi) (x + 0.044715 x^3);
- * gelu'(x) = s + x s (1 - s) dz/dx. */
-INLINE void gelu_vector(const tg_activation_job *job, int64_t i, int n) {
-    const tg_real linear = (tg_real)(M_2_SQRTPI * M_SQRT2);
-    const tg_real cubic = (tg_real)(M_2_SQRTPI * M_SQRT2 * 0.044715);
-    /* Past this, s is exactly 0 or 1. Bounding x keeps x^3 finite. */
-    const tg_real saturation = 30;
-    const vec x = vec_max(splat(-saturation), load(job->x + i, n));
-    const vec bounded = vec_min(splat(saturation), x);
-    const vec square = bounded * bounded;
-    const vec minus_z = bounded * (square * -cubic - linear);
-    const vec s = 1 / (1 + exp_no_overflow(vec_min(splat((tg_real)((EXPONENT_BIAS + 1) * M_LN2)), minus_z)));
-    store(job->y + i, x * s, n);
-    if (job->slope) store(job->slope + i, (s - s * s) * (bounded * (square * (3 * cubic) + linear)) + s, n);
+/* gelu(x) = x s, where s = sigmoid(z) and z = 2 sqrt(2/pi) (x + 0.044715 x^3). */
+#define LINEAR ((tg_real)(M_2_SQRTPI * M_SQRT2))
+#define CUBIC ((tg_real)(M_2_SQRTPI * M_SQRT2 * 0.044715))
+enum { SATURATION = 30 }; /* past this s is exactly 0 or 1, so bounding x only keeps x^3 finite */
+
+INLINE vec gate(vec x) {
+    const vec minus_z = x * (x * x * -CUBIC - LINEAR);
+    return 1 / (1 + exp_no_overflow(vec_min(splat((tg_real)((EXPONENT_BIAS + 1) * M_LN2)), minus_z)));
 }
 
 static void gelu_range(const void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const tg_activation_job job = *(const tg_activation_job *)context;
-    FOR_VECTORS(i, n, begin, end, gelu_vector(&job, i, n));
+    FOR_VECTORS(i, n, begin, end, {
+        const vec x = vec_max(splat(-SATURATION), load(job.x + i, n));
+        store(job.y + i, x * gate(x), n);
+    });
 }
 
-static void times_slope_range(const void *context, int64_t begin, int64_t end, int thread) {
+/* gelu'(x) = s + x s (1 - s) dz/dx. Computing s again costs no more than storing and fetching it. */
+static void gelu_backward_range(const void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const tg_activation_job job = *(const tg_activation_job *)context;
-    FOR_VECTORS(i, n, begin, end,
-                deposit(job.y + i, load(job.x + i, n) * load(job.slope + i, n), n, job.accumulate));
+    FOR_VECTORS(i, n, begin, end, {
+        const vec x = vec_min(splat(SATURATION), vec_max(splat(-SATURATION), load(job.x + i, n)));
+        const vec s = gate(x);
+        const vec slope = (s - s * s) * (x * (x * x * (3 * CUBIC) + LINEAR)) + s;
+        deposit(job.y + i, load(job.upstream + i, n) * slope, n, job.accumulate);
+    });
 }
 
 static void dropout_range(const void *context, int64_t begin, int64_t end, int thread) {
@@ -48,7 +50,9 @@ static void run(int threads, const tg_activation_job *job, tg_range_body body) {
 }
 
 static void gelu(int threads, const tg_activation_job *job) { run(threads, job, gelu_range); }
-static void times_slope(int threads, const tg_activation_job *job) { run(threads, job, times_slope_range); }
+static void gelu_backward(int threads, const tg_activation_job *job) {
+    run(threads, job, gelu_backward_range);
+}
 static void dropout(int threads, const tg_activation_job *job) { run(threads, job, dropout_range); }
 
-KERNEL_TABLE(activation) = {gelu, times_slope, dropout};
+KERNEL_TABLE(activation) = {gelu, gelu_backward, dropout};
