@@ -3,6 +3,7 @@
  *
  * A greedy answer is right if each of its tokens is the likeliest after the right ones before it, so exact
  * match comes from the same single pass as the loss. */
+#include "data/evaluate.h"
 #include "data/dataset.h"
 #include "generate/sampler.h"
 
@@ -25,6 +26,7 @@ typedef struct plan {
     int64_t available; /* examples or windows in the split */
     int64_t chosen;    /* how many of them are scored */
     int64_t per_batch;
+    tg_tape **kept; /* optional; by thread */
 } plan;
 
 typedef struct tally {
@@ -118,9 +120,10 @@ typedef struct queue {
 } queue;
 
 /* One thread's work: whichever batch is next, until none is left. */
-static void score_batches(const plan *p, queue *work, tg_error *error) {
+static void score_batches(const plan *p, queue *work, int thread, tg_error *error) {
     tg_packer packer = {0};
-    tg_tape *tape = tg_tape_new();
+    const bool keep = p->kept && thread < KEPT_TAPES;
+    tg_tape *tape = keep && p->kept[thread] ? p->kept[thread] : tg_tape_new();
     if (!tape) tg_error_set(error, TG_NO_MEMORY, "out of memory");
     tg_tape_set_grad(tape, false);
     while (!tg_failed(error)) {
@@ -128,7 +131,10 @@ static void score_batches(const plan *p, queue *work, tg_error *error) {
         if (i >= work->batches) break;
         work->tallies[i] = score_batch(p, i * p->per_batch, tape, &packer, error);
     }
-    tg_tape_free(tape);
+    if (keep)
+        p->kept[thread] = tape;
+    else
+        tg_tape_free(tape);
     tg_packer_free(&packer);
 }
 
@@ -138,7 +144,7 @@ static void score_in_parallel(const plan *p, queue *work, int threads, tg_error 
 #ifdef _OPENMP
 #pragma omp parallel for num_threads(threads)
 #endif
-    for (int i = 0; i < threads; i++) score_batches(p, work, &errors[i]);
+    for (int i = 0; i < threads; i++) score_batches(p, work, i, &errors[i]);
     for (int i = 0; i < threads; i++)
         if (tg_failed(&errors[i])) tg_error_set(error, errors[i].status, "%s", errors[i].message);
     free(errors);
@@ -153,7 +159,7 @@ static tally score_all(const plan *p, double batch_bytes, tg_error *error) {
     if (threads > 1)
         score_in_parallel(p, &work, threads, error);
     else
-        score_batches(p, &work, error);
+        score_batches(p, &work, 0, error);
     for (const tally *sum = work.tallies; sum < work.tallies + work.batches; sum++) {
         total.loss += sum->loss;
         total.tokens += sum->tokens;
@@ -178,8 +184,8 @@ static bool check_options(tg_transformer_config config, const tg_dataset *datase
     return tg_check_longest(dataset, config.context, error);
 }
 
-tg_score tg_evaluate(const tg_transformer *model, const tg_dataset *dataset, tg_evaluate_options options,
-                     tg_error *error) {
+tg_score tg_evaluate_on(tg_tape **kept, const tg_transformer *model, const tg_dataset *dataset,
+                        tg_evaluate_options options, tg_error *error) {
     error = ERROR_OR_SCRATCH(error);
     const tg_score nothing = {NAN, NAN, NAN, 0, 0};
     if (!tg_check_vocabulary(model, tg_dataset_tokenizer(dataset), error)) return nothing;
@@ -187,7 +193,7 @@ tg_score tg_evaluate(const tg_transformer *model, const tg_dataset *dataset, tg_
     const tg_dataset_info info = dataset->info;
     if (!check_options(config, dataset, options, error) || !info.tokens[options.split]) return nothing;
 
-    plan p = {model, dataset, options.split, .available = info.examples[options.split]};
+    plan p = {model, dataset, options.split, .available = info.examples[options.split], .kept = kept};
     if (info.format == TG_FORMAT_TEXT) {
         p.window = options.context ? options.context : config.context;
         p.available = (info.tokens[options.split] - 2) / p.window + 1;
@@ -210,4 +216,9 @@ tg_score tg_evaluate(const tg_transformer *model, const tg_dataset *dataset, tg_
         .tokens = total.tokens,
         .sequences = p.chosen,
     };
+}
+
+tg_score tg_evaluate(const tg_transformer *model, const tg_dataset *dataset, tg_evaluate_options options,
+                     tg_error *error) {
+    return tg_evaluate_on(NULL, model, dataset, options, error);
 }

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { EVALUATION_TOKENS = 512 }; /* about what scoring holds on a tape of its own */
+enum { EVALUATION_TOKENS = 256 }; /* about what scoring holds on a tape of its own */
 
 bool tg_check_training_memory(tg_transformer_config config, tg_optimizer_kind optimizer, int64_t sequences,
                               int64_t length, tg_error *error) {

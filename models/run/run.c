@@ -7,7 +7,12 @@
 #include <tapegrad/trace.h>
 
 enum { FEW_POINTS = 20, MAX_POINTS = 50, MIN_INTERVAL = 10, MIN_SAMPLE = 1024, DIVERGED_FACTOR = 100 };
-enum { MAX_SAMPLE_BATCHES = 16, LARGE_PARAMETERS = 20000000, FEW_LARGE_POINTS = 2 };
+enum {
+    MAX_SAMPLE_BATCHES = 16,
+    SMALL_PARAMETERS = 200000,
+    LARGE_PARAMETERS = 20000000,
+    FEW_LARGE_POINTS = 2
+};
 
 static tg_transformer *transformer_of(const tg_run *run) { return tg_model_transformer(run->model); }
 
@@ -40,13 +45,15 @@ bool tg_run_prepare(tg_run *run, tg_error *error) {
     return run->optimizer != NULL;
 }
 
-static bool is_large(const tg_run *run) {
-    return tg_params_size(tg_transformer_params(transformer_of(run))) > LARGE_PARAMETERS;
+static int64_t size_of(const tg_run *run) {
+    return tg_params_size(tg_transformer_params(transformer_of(run)));
 }
 
 /* A trainer holds nothing but memory between steps. It gives that up before any other pass, so that the
- * peak is the larger of the two and not their sum. */
+ * peak is the larger of the two and not their sum. A small model keeps both, since fresh pages would take a
+ * large share of its time. */
 static void make_room(tg_run *run) {
+    if (size_of(run) <= SMALL_PARAMETERS) return;
     tg_trainer_free(run->trainer);
     run->trainer = NULL;
 }
@@ -101,7 +108,8 @@ static double step_tokens(const tg_run *run) {
 static int64_t interval_of(const tg_run *run) {
     const double steps = (double)run->state->record.settings.steps;
     const double affordable = sample_share * steps * step_tokens(run) / MIN_SAMPLE;
-    const double points = fmin(fmax(affordable, is_large(run) ? FEW_LARGE_POINTS : FEW_POINTS), MAX_POINTS);
+    const double points =
+        fmin(fmax(affordable, size_of(run) > LARGE_PARAMETERS ? FEW_LARGE_POINTS : FEW_POINTS), MAX_POINTS);
     int64_t interval = MIN_INTERVAL;
     for (int i = 0; (double)interval * points < steps; i++)
         interval = i % 3 == 1 ? interval / 2 * 5 : interval * 2;
@@ -121,8 +129,9 @@ static tg_history_point measure(tg_run *run, bool all_held_out, tg_error *error)
     const int64_t sample = sample_size(run);
     const tg_evaluate_options training = {TG_TRAINING, sample / 2, 0};
     const tg_evaluate_options held_out = {TG_HELD_OUT, all_held_out ? 0 : sample, 0};
-    const tg_score train = tg_evaluate(transformer_of(run), run->dataset, training, error);
-    const tg_score val = tg_evaluate(transformer_of(run), run->dataset, held_out, error);
+    tg_tape **kept = size_of(run) <= SMALL_PARAMETERS ? run->scoring_tapes : NULL;
+    const tg_score train = tg_evaluate_on(kept, transformer_of(run), run->dataset, training, error);
+    const tg_score val = tg_evaluate_on(kept, transformer_of(run), run->dataset, held_out, error);
     const tg_history_point *last = record->points ? &record->history[record->points - 1] : NULL;
     double train_loss = last ? last->train_loss : train.loss;
     if (last && last->step < record->step) train_loss = state->loss_sum / (double)(record->step - last->step);
@@ -191,6 +200,7 @@ tg_dataset *tg_run_dataset(const tg_run *run) { return run ? run->dataset : NULL
 void tg_run_free(tg_run *run) {
     if (!run) return;
     tg_trainer_free(run->trainer);
+    for (int i = 0; i < KEPT_TAPES; i++) tg_tape_free(run->scoring_tapes[i]);
     tg_optimizer_free(run->optimizer);
     tg_model_free(run->model);
     tg_dataset_free(run->dataset);

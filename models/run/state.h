@@ -2,6 +2,8 @@
 #ifndef TAPEGRAD_RUN_STATE_H
 #define TAPEGRAD_RUN_STATE_H
 
+#include "data/evaluate.h"
+
 #include <jansson.h>
 #include <tapegrad/run.h>
 #include <tapegrad/trainer.h>
@@ -19,7 +21,8 @@ struct tg_run {
     tg_model *model;
     tg_optimizer *optimizer;
     tg_trainer *trainer; /* NULL until a step needs it */
-    tg_batch batch;      /* of the step being made */
+    tg_tape *scoring_tapes[KEPT_TAPES];
+    tg_batch batch; /* of the step being made */
 };
 
 /* settings.c */
