@@ -31,7 +31,7 @@ typedef struct tg_op {
     void (*forward)(tg_call *call, tg_real *y);
 
     /* Given dy = dloss/dy, adds dloss/dx to tg_input_grad(call, i) for each input. If NULL, no gradient
-     * flows through the op. */
+     * flows through the op. It is not called for an empty result. */
     void (*backward)(tg_call *call, const tg_real *dy);
 
     /* Checks the inputs and returns the result's shape, or tg_reject(...). If NULL, all inputs must have

@@ -105,7 +105,10 @@ static void run_backward(tg_tape *tape, tg_node *node, const tg_real *dy) {
     tape->dy = dy;
     tape->heir = NULL;
     enter_op(tape);
-    node->op->backward(&node->call, dy);
+    if (node->call.out.size > 0)
+        node->op->backward(&node->call, dy);
+    else /* an empty result gives every input a gradient of zero */
+        for (int i = 0; i < node->call.input_count; i++) tg_input_grad(&node->call, i);
     leave_op(tape);
     release_gradient(tape, node);
     if (tape->tracing && tape_usable(tape)) tg_trace_backward(node, start);
@@ -135,7 +138,7 @@ bool tg_backward_with(tg_tensor y, const tg_real *upstream) {
     tape->backward_done = true;
 
     if (root->keep_grad) add_to_gradient(root, upstream);
-    if (root->op && upstream && tape_usable(tape)) run_backward(tape, root, upstream);
+    if (root->op && tape_usable(tape)) run_backward(tape, root, upstream);
     for (int64_t i = (int64_t)root->index - 1; i >= 0 && tape_usable(tape); i--) {
         tg_node *node = tape->nodes[i];
         if (node->op && node->grad) run_backward(tape, node, node->grad); /* others do not lead to the root */

@@ -86,7 +86,6 @@ static tg_grad_slot gradient_slot(tg_call *call, int index, const tg_attention_j
 }
 
 static void attention_backward(tg_call *call, const tg_real *dy) {
-    if (call->out.size == 0) return;
     const tg_attention_args *args = call->args;
     tg_attention_job job = *(const tg_attention_job *)call->saved;
     const int64_t width = job.heads * job.head_size;

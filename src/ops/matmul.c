@@ -161,7 +161,6 @@ static void product_gradient(tg_call *call, int index, stack left, stack right, 
 }
 
 static void matmul_backward(tg_call *call, const tg_real *dy) {
-    if (call->out.size == 0) return;
     stack a;
     stack b;
     const batch_axes batch = input_stacks(call, &a, &b);

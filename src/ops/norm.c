@@ -60,7 +60,6 @@ static void add_up_pieces(tg_call *call, int input, const tg_norm_job *job, cons
 }
 
 static void norm_backward(tg_call *call, const tg_real *dy) {
-    if (call->out.size == 0) return;
     const norm_args *args = call->args;
     const tg_grad_slot dx = tg_input_grad_slot(call, 0);
     tg_norm_job job = *(const tg_norm_job *)call->saved;

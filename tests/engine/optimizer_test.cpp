@@ -98,6 +98,16 @@ TEST(Optimizers, AParameterThatItCannotTrainIsRefusedByName) {
     EXPECT_EQ(values_of(w), Values{1});
 }
 
+TEST(Optimizers, ABatchWithNothingScoredIsAStepWithZeroGradient) {
+    Problem problem({1, 2, 16, 8, 5, TG_POSITIONS_LEARNED}, 2);
+    problem.targets.assign(problem.targets.size(), TG_IGNORE);
+    const Optimizer sgd(tg_optimizer_new(tg_transformer_params(problem.model), tg_sgd(1), nullptr));
+    const Tape tape;
+    tg_backward(tg_transformer_loss(problem.model, tape, problem.batch()));
+    EXPECT_TRUE(tg_optimizer_step(sgd, tape, nullptr));
+    EXPECT_EQ(tg_optimizer_grad_norm(sgd), 0);
+}
+
 TEST(Optimizers, AFailedTapeAndWrongOptionsAreRefusedByName) {
     const Params params(tg_params_new(0));
     filled(params, 1, 1);
