@@ -90,6 +90,21 @@ TEST_F(Failing, BuildingAndTraining) {
         });
 }
 
+TEST_F(Failing, AWarmStepAllocatesNothing) {
+    tg_set_threads(1);
+    for (const tg_optimizer_options &options : {tg_adamw(0.1), tg_muon(0.1)}) {
+        const Optimizer optimizer(tg_optimizer_new(params_of(model), options, &error));
+        tg_trainer *trainer =
+            tg_trainer_new(optimizer.get(), shard_loss, tg_model_transformer(model.get()), 0, &error);
+        tg_trainer_step(trainer, 2, 64, &error);
+        faults = {Fault::allocation};
+        for (int step = 0; step < 200; step++) tg_trainer_step(trainer, 2, 64, &error);
+        EXPECT_FALSE(std::exchange(faults, {}).struck);
+        EXPECT_STREQ(error.message, "");
+        tg_trainer_free(trainer);
+    }
+}
+
 TEST_F(Failing, Saving) {
     const Optimizer optimizer(tg_optimizer_new(params_of(model), tg_muon(0.1), &error));
     for (const Fault kind : {Fault::allocation, Fault::write}) {
