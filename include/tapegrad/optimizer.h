@@ -59,9 +59,6 @@ bool tg_optimizer_step(tg_optimizer *optimizer, tg_tape *tape, tg_error *error);
 /* The global norm of the latest gradients, before clipping. */
 double tg_optimizer_grad_norm(const tg_optimizer *optimizer);
 
-/* The options it was created with. */
-tg_optimizer_options tg_optimizer_get_options(const tg_optimizer *optimizer);
-
 /* The number of updates so far. */
 int64_t tg_optimizer_steps(const tg_optimizer *optimizer);
 

@@ -53,9 +53,6 @@ void tg_transformer_free(tg_transformer *model);
 /* Its configuration, with defaults filled in. */
 tg_transformer_config tg_transformer_get_config(const tg_transformer *model);
 
-/* Changes the dropout rate, as when fine-tuning. */
-void tg_transformer_set_dropout(tg_transformer *model, double rate);
-
 /* Its parameters, owned by it. */
 tg_params *tg_transformer_params(const tg_transformer *model);
 

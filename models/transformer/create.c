@@ -134,10 +134,6 @@ tg_transformer_config tg_transformer_get_config(const tg_transformer *model) {
     return model ? model->config : (tg_transformer_config){0};
 }
 
-void tg_transformer_set_dropout(tg_transformer *model, double rate) {
-    if (model) model->config.dropout = rate;
-}
-
 tg_params *tg_transformer_params(const tg_transformer *model) { return model ? model->params : NULL; }
 
 tg_kv_cache *tg_kv_cache_new(const tg_transformer *model, int64_t slots, int64_t capacity, tg_error *error) {

@@ -112,10 +112,6 @@ double tg_optimizer_grad_norm(const tg_optimizer *optimizer) {
     return optimizer ? optimizer->grad_norm : NAN;
 }
 
-tg_optimizer_options tg_optimizer_get_options(const tg_optimizer *optimizer) {
-    return optimizer ? optimizer->options : (tg_optimizer_options){0};
-}
-
 int64_t tg_optimizer_steps(const tg_optimizer *optimizer) { return optimizer ? optimizer->steps : 0; }
 
 void tg_optimizer_set_steps(tg_optimizer *optimizer, int64_t steps) {
