@@ -51,7 +51,7 @@ tg_positions_layer tg_positions_init(tg_params *params, const char *name, tg_pos
                                      int64_t max_length, int64_t width);
 
 /* Adds the first T rows of the table to every sequence of x [..., T, width]. With no table (none, rotary
- * and ALiBi) it returns `x`. */
+ * and ALiBi) it returns `x`; the last two act only if attention is given them, in its options.positions. */
 tg_tensor tg_positions_forward(tg_positions_layer layer, tg_tensor x);
 
 /* The same with each row's position given: `positions` is shaped like `x` without its last axis. */

@@ -19,6 +19,7 @@ typedef struct {
     tg_real *weights;   /* optional: [layers, heads, rows, rows] */
 } pass;
 
+/* The attention layer short of its output projection, which `forward` applies to fewer rows if it can. */
 static tg_tensor attend(const tg_transformer *model, int layer, tg_tensor x, const pass *p) {
     const tg_block *block = &model->blocks[layer];
     tg_attention_options options = {.heads = model->config.heads,
@@ -53,7 +54,8 @@ static tg_tensor forward(const tg_transformer *model, tg_tape *tape, const pass 
     for (int layer = 0; layer < model->config.layers; layer++) {
         const tg_block *block = &model->blocks[layer];
         tg_tensor attended = attend(model, layer, x, p);
-        /* After the last attention no row looks at another, so the unwanted ones can go. */
+        /* After the last attention no row looks at another, so the unwanted ones can go. An embedding
+         * is a choice of rows. */
         if (layer + 1 == model->config.layers && p->wanted_count < p->rows) {
             const tg_ids wanted = tg_ids_from(p->wanted, TG_SHAPE(p->wanted_count));
             x = tg_embedding(x, wanted);

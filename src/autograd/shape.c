@@ -1,3 +1,4 @@
+/* Shapes: their sizes, broadcasting and text. */
 #include "base/base.h"
 
 #include <tapegrad/shape.h>

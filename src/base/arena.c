@@ -73,8 +73,7 @@ void *tg_arena_allocate(tg_arena *arena, size_t count, size_t item_size, tg_erro
     const size_t padded = absurd ? 0 : round_up((int64_t)bytes, CACHE_LINE) + CACHE_LINE;
     const bool fits = arena->current && arena->used + padded <= arena->current->size;
     if (absurd || (!fits && !advance(arena, padded))) {
-        tg_error_set(error, TG_NO_MEMORY, "out of memory: cannot allocate %.0f bytes",
-                     (double)count * (double)item_size);
+        tg_out_of_memory(count, item_size, error);
         return NULL;
     }
     char *memory = (char *)arena->current + arena->used;

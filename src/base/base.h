@@ -18,6 +18,9 @@ void tg_error_set_list(tg_error *error, tg_status status, const char *format, va
 /* Passes the failure in `cause`, if there is one, on to `error`. Returns whether there was none. */
 bool tg_error_pass(tg_error *error, const tg_error *cause);
 
+/* Reports that `count` items could not be allocated. Returns false. */
+bool tg_out_of_memory(size_t count, size_t item_size, tg_error *error);
+
 /* Makes room for `count` items in the heap array at `*items`, which holds `*capacity`. New items are zero. */
 bool tg_reserve(void *items, size_t *capacity, size_t count, size_t item_size, tg_error *error);
 

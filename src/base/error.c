@@ -25,7 +25,7 @@ bool tg_error_pass(tg_error *error, const tg_error *cause) {
     return !tg_failed(cause) || tg_error_set(error, cause->status, "%s", cause->message);
 }
 
-static bool no_memory(size_t count, size_t item_size, tg_error *error) {
+bool tg_out_of_memory(size_t count, size_t item_size, tg_error *error) {
     return tg_error_set(error, TG_NO_MEMORY, "out of memory: cannot allocate %.0f bytes",
                         (double)count * (double)item_size);
 }
@@ -34,7 +34,7 @@ void *tg_allocate(size_t count, size_t item_size, tg_error *error) {
     if (tg_failed(error)) return NULL;
     size_t bytes = 0;
     void *memory = __builtin_mul_overflow(count, item_size, &bytes) ? NULL : calloc(bytes ? bytes : 1, 1);
-    if (!memory) no_memory(count, item_size, error);
+    if (!memory) tg_out_of_memory(count, item_size, error);
     return memory;
 }
 
@@ -44,7 +44,7 @@ bool tg_reserve(void *items, size_t *capacity, size_t count, size_t item_size, t
     memcpy(&array, items, sizeof array);
     size_t bytes = 0;
     array = __builtin_mul_overflow(count, 2 * item_size, &bytes) ? NULL : realloc(array, bytes);
-    if (!array) return no_memory(count, 2 * item_size, error);
+    if (!array) return tg_out_of_memory(count, 2 * item_size, error);
     memset(array + *capacity * item_size, 0, bytes - *capacity * item_size);
     memcpy(items, &array, sizeof array);
     *capacity = 2 * count;

@@ -103,7 +103,10 @@ static void attention_backward(tg_call *call, const tg_real *dy) {
 }
 
 static tg_tensor apply_attention(tg_tensor inputs[4], int count, tg_attention_options options) {
-    static const tg_op op = {"attention", attention_forward, attention_backward, tg_attention_shape, false};
+    static const tg_op op = {.name = "attention",
+                             .forward = attention_forward,
+                             .backward = attention_backward,
+                             .shape = tg_attention_shape};
     tg_attention_args args = {.options = options, .packed = count == 1, .masked = options.mask.tape != NULL};
     if (args.masked) inputs[count++] = options.mask;
     if (options.heads == 0) args.options.heads = 1;

@@ -61,8 +61,10 @@ static void cross_entropy_backward(tg_call *call, const tg_real *dy) {
 }
 
 tg_tensor tg_cross_entropy(tg_tensor logits, tg_ids targets) {
-    static const tg_op op = {"cross_entropy", cross_entropy_forward, cross_entropy_backward,
-                             cross_entropy_shape, false};
+    static const tg_op op = {.name = "cross_entropy",
+                             .forward = cross_entropy_forward,
+                             .backward = cross_entropy_backward,
+                             .shape = cross_entropy_shape};
     targets = tg_keep_ids(logits.tape, targets);
     return tg_apply(&op, &logits, 1, &targets, sizeof targets);
 }

@@ -26,6 +26,8 @@ static void formula_forward(tg_call *call, tg_real *y) {
     tg_map(call, formula_of(call)->value, &mapping);
 }
 
+/* Each input's gradient is its formula, of the inputs, y and dy. For an input that was broadcast, that is
+ * worked out in the result's shape and then summed down to its own. */
 static void chain_rule(tg_call *call, const tg_real *dy) {
     const tg_shape shape = call->out.shape;
     tg_mapping mapping = {.y = tg_view_of(call->out.data, shape), .dy = tg_view_of(dy, shape)};

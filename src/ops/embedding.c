@@ -40,7 +40,10 @@ static void embedding_backward(tg_call *call, const tg_real *dy) {
 }
 
 tg_tensor tg_embedding(tg_tensor table, tg_ids ids) {
-    static const tg_op op = {"embedding", embedding_forward, embedding_backward, embedding_shape, false};
+    static const tg_op op = {.name = "embedding",
+                             .forward = embedding_forward,
+                             .backward = embedding_backward,
+                             .shape = embedding_shape};
     ids = tg_keep_ids(table.tape, ids);
     return tg_apply(&op, &table, 1, &ids, sizeof ids);
 }

@@ -115,7 +115,9 @@ void tg_unbroadcast(tg_call *call, int input, const tg_real *gradient, tg_shape 
     const tg_grad_slot slot = tg_input_grad_slot(call, input);
     if (!slot.data) return;
     const tg_shape target = call->in[input]->shape;
-    for (int first = 0, end = 0; first < shape.rank; first = ++end) { /* each run of stretched axes */
+    /* Sums over each run [first, end) of axes along which the input has one element. */
+    for (int first = 0, end = 0; first < shape.rank; first = end + 1) {
+        end = first;
         while (end < shape.rank && tg_shape_dim(target, end - shape.rank) == 1) end++;
         const tg_lines lines = tg_lines_of(shape, first, end);
         if (lines.length == 1) continue;
@@ -136,7 +138,13 @@ int tg_axis(tg_call *call, int axis, int rank) {
 
 tg_lines tg_lines_of(tg_shape shape, int first, int end) {
     tg_lines lines = {1, 1, 1};
-    for (int axis = 0; axis < shape.rank; axis++)
-        *(axis < first ? &lines.outer : axis < end ? &lines.length : &lines.inner) *= shape.dims[axis];
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (axis < first)
+            lines.outer *= shape.dims[axis];
+        else if (axis < end)
+            lines.length *= shape.dims[axis];
+        else
+            lines.inner *= shape.dims[axis];
+    }
     return lines;
 }

@@ -181,7 +181,8 @@ static void matmul_backward(tg_call *call, const tg_real *dy) {
 }
 
 tg_tensor tg_matmul_transposed(tg_tensor a, bool transpose_a, tg_tensor b, bool transpose_b) {
-    static const tg_op op = {"matmul", matmul_forward, matmul_backward, matmul_shape, false};
+    static const tg_op op = {
+        .name = "matmul", .forward = matmul_forward, .backward = matmul_backward, .shape = matmul_shape};
     return tg_apply(&op, (tg_tensor[]){a, b}, 2, &(matmul_args){{transpose_a, transpose_b}},
                     sizeof(matmul_args));
 }
@@ -198,7 +199,8 @@ static tg_shape linear_shape(tg_call *call) {
 }
 
 tg_tensor tg_linear(tg_tensor x, tg_tensor weight, tg_tensor bias) {
-    static const tg_op op = {"linear", matmul_forward, matmul_backward, linear_shape, false};
+    static const tg_op op = {
+        .name = "linear", .forward = matmul_forward, .backward = matmul_backward, .shape = linear_shape};
     return tg_apply(&op, (tg_tensor[]){x, weight, bias}, bias.tape ? 3 : 2, &(matmul_args){0},
                     sizeof(matmul_args));
 }

@@ -76,17 +76,25 @@ static void norm_backward(tg_call *call, const tg_real *dy) {
 static tg_tensor apply_norm(const tg_op *op, norm_args args, tg_tensor x, tg_tensor gain, tg_tensor bias) {
     tg_tensor inputs[3] = {x};
     int count = 1;
-    if (gain.tape) inputs[args.gain = count++] = gain;
-    if (bias.tape) inputs[args.bias = count++] = bias;
+    if (gain.tape) {
+        args.gain = count;
+        inputs[count++] = gain;
+    }
+    if (bias.tape) {
+        args.bias = count;
+        inputs[count++] = bias;
+    }
     return tg_apply(op, inputs, count, &args, sizeof args);
 }
 
 tg_tensor tg_layer_norm(tg_tensor x, tg_tensor gain, tg_tensor bias, double epsilon) {
-    static const tg_op op = {"layer_norm", norm_forward, norm_backward, norm_shape, false};
+    static const tg_op op = {
+        .name = "layer_norm", .forward = norm_forward, .backward = norm_backward, .shape = norm_shape};
     return apply_norm(&op, (norm_args){.centre = true, .epsilon = epsilon}, x, gain, bias);
 }
 
 tg_tensor tg_rms_norm(tg_tensor x, tg_tensor gain, double epsilon) {
-    static const tg_op op = {"rms_norm", norm_forward, norm_backward, norm_shape, false};
+    static const tg_op op = {
+        .name = "rms_norm", .forward = norm_forward, .backward = norm_backward, .shape = norm_shape};
     return apply_norm(&op, (norm_args){.epsilon = epsilon}, x, gain, tg_none());
 }

@@ -26,7 +26,9 @@ static tg_shape gather_shape(tg_call *call) {
     const int64_t size = tg_shape_dim(shape, axis);
     const int32_t last = (int32_t)min64(size - 1, INT32_MAX);
     const int64_t count = tg_shape_size(index.shape);
-    int32_t signs = 0; /* a first pass with no branches, which the compiler vectorises */
+    /* An index is in range if neither it nor last - index is negative. Gathering their sign bits needs no
+     * branch, so the compiler vectorises it; the second loop runs only to name the culprit. */
+    int32_t signs = 0;
     for (int64_t i = 0; i < count; i++)
         signs |= index.data[i] | (int32_t)((uint32_t)last - (uint32_t)index.data[i]);
     for (int64_t i = 0; signs < 0 && i < count; i++)

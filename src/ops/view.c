@@ -11,12 +11,11 @@ static void view_backward(tg_call *call, const tg_real *dy) {
 static tg_shape reshape_shape(tg_call *call) {
     const tg_shape *wanted = call->args;
     tg_shape shape = *wanted;
-    int open = 0; /* the axis of size -1 */
-    while (open < shape.rank && open < TG_MAX_RANK - 1 && shape.dims[open] != -1) open++;
-    if (open < shape.rank && shape.dims[open] == -1) {
-        shape.dims[open] = 1;
-        const int64_t known = tg_shape_size(shape);
-        shape.dims[open] = known > 0 ? call->in[0]->size / known : -1;
+    for (int axis = 0; axis < shape.rank && axis < TG_MAX_RANK; axis++) {
+        if (shape.dims[axis] != -1) continue;
+        shape.dims[axis] = 1;
+        const int64_t others = tg_shape_size(shape); /* -1 if another size is -1 too */
+        shape.dims[axis] = others > 0 ? call->in[0]->size / others : -1;
     }
     if (tg_shape_size(shape) == call->in[0]->size) return shape;
     return tg_reject(call, "its elements do not determine and fill the shape %s",
