@@ -11,7 +11,7 @@
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)(address), (void)(size))
 #endif
 
-enum { CACHE_LINE = 64, SMALL_BLOCK = 1 << 18, MEDIUM_BLOCK = 1 << 24, HUGE_PAGE = 1 << 21 };
+enum { CACHE_LINE = 64, SMALL_BLOCK = 1 << 18, HUGE_PAGE = 1 << 21 };
 
 /* A header in the first cache line of its own memory. */
 typedef struct arena_block {
@@ -53,11 +53,8 @@ static bool advance(tg_arena *arena, size_t bytes) {
     arena_block **link = arena->current ? &arena->current->next : &arena->first;
     while (*link && (*link)->size < needed) link = &(*link)->next;
     if (!*link) {
-        /* Untouched pages cost nothing, and the unused end of a block does, so few large blocks are best. */
-        const size_t growth =
-            arena->capacity == 0 || arena->capacity > MEDIUM_BLOCK ? arena->capacity : MEDIUM_BLOCK;
-        *link = new_block(needed > growth ? needed : growth);
-        if (!*link) *link = new_block(needed); /* near a limit, that may fail where this fits */
+        *link = new_block(needed > arena->capacity ? needed : arena->capacity);
+        if (!*link) *link = new_block(needed); /* near a limit, doubling may fail where this fits */
         if (!*link) return false;
         arena->capacity += (*link)->size;
     }

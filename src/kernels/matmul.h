@@ -45,7 +45,7 @@ static inline tg_product product_part(const tg_product *p, int64_t i, int64_t ro
 }
 
 /* Elements of scratch memory that each thread needs, aligned to 64 bytes. */
-enum { TG_MATMUL_SCRATCH = 1 << 15 };
+enum { TG_MATMUL_SCRATCH = 512 * 48 };
 
 /* Its multiply-adds. A thin product is bound by reading its larger operand, so it counts as thicker. */
 static inline double tg_product_work(const tg_product *p) {
