@@ -2,6 +2,7 @@
 #include "data/rows.h"
 #include "data/table.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -9,6 +10,7 @@
 enum {
     SAMPLE_ROWS = 1000, /* decide the delimiter */
     TOP_ROWS = 10,      /* may hold titles and the header, blank rows aside */
+    PATTERN_ROWS = 10,  /* are enough to show that the row above them is of another kind */
 };
 
 static const char *const column_names[2] = {
@@ -17,6 +19,10 @@ static const char *const column_names[2] = {
     [TG_OUTPUT] = "output outputs out target tgt trg answer response reply completion action actions label "
                   "translation summary result solution y output_text target_text",
 };
+
+static const char languages[] =
+    "arabic chinese dutch english french german greek hindi italian japanese korean "
+    "latin polish portuguese russian spanish swedish turkish";
 
 typedef struct layout {
     tg_table body;  /* at the first example */
@@ -51,14 +57,16 @@ static bool is_header(const tg_row *row, int columns[2]) {
 }
 
 /* How well a delimiter explains the first rows. Commas and semicolons also occur in prose, so they score in
- * full only where they make two columns. A header settles it. */
+ * full only where they make two columns and no space follows. A header settles it. */
 static int delimiter_score(tg_table table) {
     tg_row row;
     int columns[2];
     int score = 0;
     for (int i = 0; i < SAMPLE_ROWS && next_filled_row(&table, &row); i++) {
-        if (i < TOP_ROWS && is_header(&row, columns)) score += 2 * SAMPLE_ROWS;
-        if (row.count >= 2) score += row.used <= 2 || table.delimiter == '\t' ? 2 : 1;
+        if (i < TOP_ROWS && is_header(&row, columns)) score += 4 * SAMPLE_ROWS;
+        if (row.count < 2) continue;
+        const bool spaced = row.fields[1].start[-1] == ' ';
+        score += table.delimiter == '\t' ? 4 : row.used > 2 ? 2 : spaced ? 3 : 4;
     }
     return score;
 }
@@ -148,6 +156,28 @@ static void skip_titles(tg_table *body) {
     }
 }
 
+static bool has_digit(tg_field field) {
+    while (field.start < field.end && !isdigit((unsigned char)*field.start)) field.start++;
+    return field.start < field.end;
+}
+
+/* Other names than the usual ones are a header too, if they are two languages, or if they have no digit and
+ * a column under them always has one, as in "Date,ISO". */
+static void find_unusual_header(layout *found) {
+    tg_table table = found->body;
+    tg_row row;
+    if (!next_filled_row(&table, &row) || row.used != 2 || row.fields[0].start == row.fields[0].end) return;
+    if (has_digit(row.fields[0]) || has_digit(row.fields[1])) return;
+    const tg_table below = table;
+    const bool translation = is_named(row.fields[0], languages) && is_named(row.fields[1], languages);
+    int rows = 0;
+    int numeric[2] = {0};
+    for (; rows < SAMPLE_ROWS && next_filled_row(&table, &row); rows++)
+        for (int i = 0; i < 2 && i < row.used; i++) numeric[i] += has_digit(row.fields[i]);
+    found->header = translation || (rows >= PATTERN_ROWS && (numeric[0] == rows || numeric[1] == rows));
+    if (found->header) found->body = below;
+}
+
 /* Says what stands above the examples. */
 static bool note_top(tg_table table, const layout *found, tg_row_reader reader, tg_error *error) {
     tg_row row;
@@ -192,6 +222,7 @@ bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
     const tg_table top = found.body;
     find_header(&found);
     if (!found.header) skip_titles(&found.body);
+    if (!found.header) find_unusual_header(&found);
     if (!note_top(top, &found, reader, error)) return false;
 
     int64_t padded = 0;

@@ -43,6 +43,21 @@ TEST_F(Data, NoPairIsDroppedOrCutSilently) {
         EXPECT_NE(note.find(part), std::string::npos) << note;
 }
 
+TEST_F(Data, AHeaderOfOtherNamesIsKnownByWhatStandsUnderIt) {
+    const auto first = [&](const std::string &text) { return examples(whole(TG_FORMAT_PAIRS, text)).at(0); };
+    std::string dates;
+    for (int day = 10; day < 20; day++) dates += "May " + std::to_string(day) + ", 1968;x\n";
+    EXPECT_EQ(first(dates), "May 10, 1968|x"); // a comma before a space is prose
+    EXPECT_EQ(first("Date;ISO\n" + dates), "May 10, 1968|x");
+    EXPECT_EQ(first("Dates\nDate;ISO\n" + dates), "May 10, 1968|x");
+    EXPECT_EQ(first("English,French\ncat,chat\n"), "cat|chat");
+    EXPECT_EQ(first("English,anglais\ncat,chat\n"), "English|anglais");
+    EXPECT_EQ(first("today;x\n" + dates + "never;x\n"), "today|x");
+    EXPECT_EQ(first("today;x\nMay 1;x\n"), "today|x");
+    const std::string note = info(whole(TG_FORMAT_PAIRS, "Date;ISO\n" + dates)).note;
+    EXPECT_NE(note.find("line 1 is taken as a header"), std::string::npos) << note;
+}
+
 TEST_F(Data, RowsThatDoNotFitGiveTheirLine) {
     const char *const cases[][2] = {
         {"a\tb\n\nno tab\nc\td\n", "line 3: no tab"},
