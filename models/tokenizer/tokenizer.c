@@ -101,7 +101,7 @@ tg_tokenizer *tg_tokenizer_adapt(const tg_tokenizer *tokenizer, tg_format format
 
     const char *lacking = NULL;
     if (format == TG_FORMAT_PAIRS && copy->separator == TG_NO_TOKEN) lacking = "a tab or other separator";
-    if (format != TG_FORMAT_TEXT && copy->end == TG_NO_TOKEN) lacking = "a line end";
+    if ((format == TG_FORMAT_TEXT ? line_end : copy->end) == TG_NO_TOKEN) lacking = "a line end";
     if (tokenizer->format == TG_FORMAT_TASK)
         tg_error_set(error, TG_INVALID, "the model knows only the task %s, and cannot read %s",
                      tokenizer->task.kind->name, tg_format_name(format));

@@ -77,6 +77,8 @@ TEST_F(Data, AModelOfTextReadsLinesAndPairs) {
     EXPECT_TRUE(refused("uses as its end marker"));
     whole(TG_FORMAT_PAIRS, "a,b", tokens(load(TG_FORMAT_LINES, "ab")));
     EXPECT_TRUE(refused("trained on lines and cannot read pairs"));
+    whole(TG_FORMAT_TEXT, "ab\nba\n", tokens(load(TG_FORMAT_LINES, "ab")));
+    EXPECT_TRUE(refused("trained on lines and cannot read text"));
 }
 
 TEST_F(Data, NullIsAnErrorEverywhere) {
