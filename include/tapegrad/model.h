@@ -26,9 +26,6 @@ tg_transformer *tg_model_transformer(const tg_model *model);
 /* Its tokeniser, owned by it. */
 tg_tokenizer *tg_model_tokenizer(const tg_model *model);
 
-/* The optimiser's number of steps in the file that it was loaded from; 0 if there was none. */
-int64_t tg_model_steps(const tg_model *model);
-
 /* The string under `key`, or NULL. It lasts until that key is set again. */
 const char *tg_model_metadata(const tg_model *model, const char *key);
 

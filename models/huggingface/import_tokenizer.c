@@ -8,26 +8,26 @@
 
 #define END_OF_TEXT "<|endoftext|>"
 
-typedef struct import {
+typedef struct importer {
     const char *folder;
     int rows;      /* of the model's embedding */
     json_t *ids;   /* token -> id */
     json_t *added; /* the same, for the tokens that are matched whole */
     json_t *merges;
     tg_error *error;
-} import;
+} importer;
 
-static bool refuse(const import *in, const char *reason) {
+static bool refuse(const importer *in, const char *reason) {
     return tg_error_set(in->error, TG_INVALID, "%s: the tokeniser %s", in->folder, reason);
 }
 
-static bool unset(const import *in, const json_t *object, const char *file, const char *const *fields) {
+static bool unset(const importer *in, const json_t *object, const char *file, const char *const *fields) {
     return tg_require_unset(object, fields, tg_folder_path(in->folder, file).text, in->error);
 }
 
 /* Without an `id`, a token counts only if the vocabulary has it. One that the model has no row for, as is
  * common for padding, is left out. */
-static void add_text(import *in, const char *text, json_t *id) {
+static void add_text(importer *in, const char *text, json_t *id) {
     if (text && !id) id = json_object_get(in->ids, text);
     if (text && id && json_integer_value(id) < in->rows)
         tg_json_made(json_object_set(in->added, text, id) == 0 && json_object_set(in->ids, text, id) == 0,
@@ -35,7 +35,7 @@ static void add_text(import *in, const char *text, json_t *id) {
 }
 
 /* `token` is a string, or an object with "content" and options. */
-static void add_token(import *in, const json_t *token, json_t *id) {
+static void add_token(importer *in, const json_t *token, json_t *id) {
     static const char *const options[] = {"lstrip", "rstrip", "single_word", NULL};
     if (tg_require_unset(token, options, "an added token", in->error))
         add_text(in, json_string_value(json_is_object(token) ? json_object_get(token, "content") : token),
@@ -43,7 +43,7 @@ static void add_token(import *in, const json_t *token, json_t *id) {
 }
 
 /* The settings in tokenizer_config.json or special_tokens_map.json, which may be absent. */
-static void read_settings(import *in, const char *file) {
+static void read_settings(importer *in, const char *file) {
     static const char *const options[] = {"add_prefix_space",     "add_bos_token", "add_eos_token",
                                           "split_special_tokens", "auto_map",      NULL};
     static const char *const roles[] = {"bos_token", "eos_token", "unk_token", "pad_token",
@@ -65,13 +65,13 @@ static void read_settings(import *in, const char *file) {
 }
 
 /* Takes over `merge`, which is NULL if jansson could not make it. */
-static bool add_merge(import *in, json_t *merge) {
+static bool add_merge(importer *in, json_t *merge) {
     if (json_array_append_new(in->merges, merge) == 0) return true;
     return tg_json_made(errno != ENOMEM, in->error) &&
            refuse(in, "has a merge that is not two tokens in UTF-8");
 }
 
-static void read_merges_file(import *in) {
+static void read_merges_file(importer *in) {
     size_t size = 0;
     char *text = tg_folder_text(in->folder, "merges.txt", &size, in->error);
     if (!text) return;
@@ -86,7 +86,7 @@ static void read_merges_file(import *in) {
     free(text);
 }
 
-static void read_vocab_and_merges(import *in) {
+static void read_vocab_and_merges(importer *in) {
     in->ids = tg_folder_json(in->folder, "vocab.json", in->error);
     if (!json_is_object(in->ids)) {
         refuse(in, "is missing: it needs tokenizer.json, or vocab.json and merges.txt");
@@ -111,7 +111,7 @@ static bool adds_no_tokens(const json_t *post_processor) {
             json_array_size(json_object_get(post_processor, "single")) == 1);
 }
 
-static bool is_gpt2_pipeline(const import *in, const json_t *file) {
+static bool is_gpt2_pipeline(const importer *in, const json_t *file) {
     static const char *const model_options[] = {
         "dropout", "continuing_subword_prefix", "end_of_word_suffix", "byte_fallback", "ignore_merges", NULL};
     const json_t *model = json_object_get(file, "model");
@@ -125,7 +125,7 @@ static bool is_gpt2_pipeline(const import *in, const json_t *file) {
 }
 
 /* Merges are "left right" in older files and ["left", "right"] in newer ones. */
-static void read_tokenizer_file(import *in, const json_t *file, bool bpe) {
+static void read_tokenizer_file(importer *in, const json_t *file, bool bpe) {
     const json_t *model = json_object_get(file, "model");
     if (bpe) is_gpt2_pipeline(in, file);
     if (!bpe && !has_type(model, "WordLevel")) refuse(in, "is not the one that the model was exported with");
@@ -147,7 +147,7 @@ static void read_tokenizer_file(import *in, const json_t *file, bool bpe) {
 }
 
 /* The tokens by id. Ids must count from 0 with no gap. */
-static json_t *list_tokens(const import *in) {
+static json_t *list_tokens(const importer *in) {
     const size_t count = json_object_size(in->ids);
     json_t *tokens = json_array();
     for (size_t i = 0; i < count; i++) json_array_append_new(tokens, json_null());
@@ -164,7 +164,7 @@ static json_t *list_tokens(const import *in) {
     return tokens;
 }
 
-static json_t *list_added(const import *in) {
+static json_t *list_added(const importer *in) {
     json_t *ids = json_array();
     const char *token = NULL;
     json_t *id = NULL;
@@ -172,7 +172,7 @@ static json_t *list_added(const import *in) {
     return ids;
 }
 
-static void fill_description(import *in, json_t *description, const json_t *config) {
+static void fill_description(importer *in, json_t *description, const json_t *config) {
     const bool bpe = tg_json_is(json_object_get(description, "input"), "bpe");
     json_t *file = tg_folder_json(in->folder, "tokenizer.json", in->error);
     if (!file && json_object_get(description, "tokens")) return; /* only our model was saved again */
@@ -203,7 +203,8 @@ tg_tokenizer *tg_import_tokenizer(const char *folder, const json_t *config, int 
     json_t *description = json_is_object(own)
                               ? json_incref(own)
                               : json_pack("{s:i, s:s, s:s}", "version", 1, "format", "text", "input", "bpe");
-import in = {.folder = folder, .rows = vocab, .added = json_object(), .merges = json_array(), .error = error };
+    importer in = {
+        .folder = folder, .rows = vocab, .added = json_object(), .merges = json_array(), .error = error};
     if (tg_json_made(description && in.added && in.merges, error)) fill_description(&in, description, config);
     tg_tokenizer *tokenizer = tg_failed(error) ? NULL : tg_tokenizer_from_object(description, error);
     json_decref(in.ids);

@@ -11,7 +11,6 @@ struct tg_model {
     tg_transformer *transformer;
     tg_tokenizer *tokenizer;
     json_t *metadata;
-    int64_t steps;
 };
 
 tg_model *tg_model_new(tg_transformer *transformer, tg_tokenizer *tokenizer, tg_error *error) {
@@ -26,7 +25,7 @@ tg_model *tg_model_new(tg_transformer *transformer, tg_tokenizer *tokenizer, tg_
         model = tg_allocate(1, sizeof *model, error);
     json_t *metadata = model ? json_object() : NULL;
     if (model && tg_json_made(metadata != NULL, error)) {
-        *model = (tg_model){transformer, tokenizer, metadata, 0};
+        *model = (tg_model){transformer, tokenizer, metadata};
         return model;
     }
     tg_transformer_free(transformer);
@@ -46,8 +45,6 @@ void tg_model_free(tg_model *model) {
 tg_transformer *tg_model_transformer(const tg_model *model) { return model ? model->transformer : NULL; }
 
 tg_tokenizer *tg_model_tokenizer(const tg_model *model) { return model ? model->tokenizer : NULL; }
-
-int64_t tg_model_steps(const tg_model *model) { return model ? model->steps : 0; }
 
 static bool reserved(const char *key) {
     static const char *const keys[] = {"model", "tokenizer", "format", "format_version", "optimizer_steps"};
@@ -175,7 +172,6 @@ static tg_model *read_description(const tg_checkpoint *checkpoint, const char *p
         const char *key = tg_checkpoint_key(checkpoint, i);
         if (!reserved(key)) tg_model_set_metadata(model, key, tg_checkpoint_metadata(checkpoint, key), error);
     }
-    if (model) model->steps = tg_checkpoint_steps(checkpoint) > 0 ? tg_checkpoint_steps(checkpoint) : 0;
     return model;
 }
 

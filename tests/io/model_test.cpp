@@ -23,7 +23,6 @@ TEST_F(Files, AModelComesBackWhole) {
                 c.untied && c.mlp_width == 6 && c.norm_epsilon == 1e-3);
     EXPECT_EQ(bytes_of(params_of(loaded)), bytes_of(params_of(model)));
     EXPECT_STREQ(tg_tokenizer_token(tg_model_tokenizer(loaded.get()), 1), "é");
-    EXPECT_EQ(tg_model_steps(loaded.get()), 12);
     EXPECT_STREQ(tg_model_metadata(loaded.get(), "kept"), "yes");
     EXPECT_EQ(tg_model_metadata(loaded.get(), "removed"), nullptr);
     tg_model_set_metadata(model.get(), "tokenizer", "", &error);
