@@ -1,10 +1,11 @@
 /* tapegrad inspect: verifies a whole file and describes it. */
 #include "commands.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <tapegrad/model.h>
+#include <tapegrad/run.h>
 
 enum { TOKENS_SHOWN = 24, METADATA_SHOWN = 60 };
 
@@ -20,7 +21,7 @@ static void show_file(cli_context *cli, const tg_checkpoint *file, const char *p
     cli_print(cli, "verified    %s\n",
               compressed ? "header, length and CRC" : "header and length; a plain file has no CRC");
     if (version) cli_print(cli, "format      version %s\n", cli_visible(cli, version));
-    if (steps >= 0) cli_print(cli, "step        %s, with optimiser state\n", cli_count(cli, steps));
+    if (steps >= 0) cli_print(cli, "optimiser   saved, at step %s\n", cli_count(cli, steps));
     cli_set(cli, "compressed", json_boolean(compressed));
     cli_set(cli, "format_version", version ? json_integer(strtoll(version, NULL, 10)) : json_null());
     cli_set(cli, "step", json_integer(steps > 0 ? steps : 0));
@@ -56,6 +57,18 @@ static void show_tokens(cli_context *cli, const tg_tokenizer *tokenizer) {
     cli_print(cli, "%s\n", info.vocab > TOKENS_SHOWN ? " ..." : "");
     cli_set(cli, "data", json_string(data));
     cli_set(cli, "tokens", tokens);
+}
+
+/* The JSON has all of this in its metadata. */
+static void show_run(cli_context *cli, const tg_model *model) {
+    tg_run_record *run = tg_run_record_read(model, &cli->error);
+    if (!run) return;
+    cli_print(cli, "run         step %s of %s", cli_count(cli, run->step),
+              cli_count(cli, run->settings.steps));
+    const double loss = run->points ? run->history[run->points - 1].val_loss : NAN;
+    cli_print(cli, isnan(loss) ? "\n" : "; latest held-out loss %.4f\n", loss);
+    if (*run->command) cli_print(cli, "command     %s\n", cli_visible(cli, run->command));
+    tg_run_record_free(run);
 }
 
 static void show_metadata(cli_context *cli, const tg_checkpoint *file) {
@@ -101,7 +114,6 @@ void cli_inspect(cli_context *cli) {
         .min_operands = 1,
         .max_operands = 1,
         .about = "MODEL is a checkpoint, a Hugging Face GPT-2 folder, or any safetensors file.",
-        .options = (const cli_option[]){{0}},
         .example = "tapegrad inspect model.safetensors.gz",
     };
     if (!cli_parse(cli, &usage)) return;
@@ -120,6 +132,7 @@ void cli_inspect(cli_context *cli) {
         if (model) {
             show_model(cli, tg_model_transformer(model));
             show_tokens(cli, tg_model_tokenizer(model));
+            show_run(cli, model);
         } else {
             cli_set(cli, "model", json_null());
             cli_set(cli, "tokens", json_array());
