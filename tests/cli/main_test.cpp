@@ -10,6 +10,14 @@ TEST_F(Main, PrintsItsVersion) {
     EXPECT_EQ(tapegrad("--version --json").text("version"), tg_version());
 }
 
+TEST_F(Main, HelpTakesACommand) { EXPECT_EQ(tapegrad("help eval").out, tapegrad("eval --help").out); }
+
+TEST_F(Main, ForceIsAskedForOnlyWhereItWouldHelp) {
+    EXPECT_TRUE(ended(tapegrad("train -o ."), 1, "it is a folder"));
+    EXPECT_TRUE(ended(tapegrad("report m.gz -o /dev/null"), 1, "not a regular file"));
+    EXPECT_TRUE(ended(tapegrad("train --steps 0 --length 2 --log /dev/null"), 0));
+}
+
 TEST_F(Main, AMissingOrUnknownCommandIsWrongUsage) {
     EXPECT_TRUE(ended(tapegrad(""), 2, "a command must come first"));
     const Outcome outcome = tapegrad("tarin --json");

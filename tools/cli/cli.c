@@ -22,7 +22,8 @@ bool cli_usage_error(cli_context *cli, const char *format, ...) {
 
 bool cli_may_replace(cli_context *cli, const char *path) {
     struct stat status;
-    if (cli->force || lstat(path, &status) != 0) return !tg_failed(&cli->error);
+    const bool special = stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode);
+    if (cli->force || special || lstat(path, &status) != 0) return !tg_failed(&cli->error);
     return tg_error_set(&cli->error, TG_IO, "%s already exists; give --force to replace it", path);
 }
 
@@ -47,6 +48,10 @@ static void show_commands(cli_context *cli, const cli_command *commands) {
 }
 
 static void dispatch(cli_context *cli, int argc, const cli_command *commands) {
+    if (argc == 3 && strcmp(cli->argv[1], "help") == 0 && *cli->argv[2] != '-') { /* as git has it */
+        cli->argv[1] = cli->argv[2];
+        cli->argv[2] = "--help";
+    }
     const char *word = argc > 1 ? cli->argv[1] : "";
     for (const cli_command *command = commands; command->name; command++)
         if (strcmp(word, command->name) == 0) cli->command = command;

@@ -62,10 +62,9 @@ typedef struct cli_option {
 typedef struct cli_usage {
     const char *operands; /* "MODEL DIR"; NULL if there are none */
     int min_operands, max_operands;
-    const char *about;              /* optional paragraph under the summary */
-    const cli_option *options;      /* ends with {0}; --json, --threads, --seed and --force are added */
-    const cli_option *more_options; /* optional: a table that commands share */
-    const char *example;            /* "tapegrad bench --width 64" */
+    const char *about;         /* optional paragraph under the summary */
+    const cli_option *options; /* NULL, or ends with {0}; --json, --threads, --seed and --force are added */
+    const char *example;       /* "tapegrad bench --width 64" */
 } cli_usage;
 
 /* Reads the command line. If it returns false (wrong usage, or help was shown), the command just returns. */
@@ -77,7 +76,8 @@ bool cli_given(const cli_context *cli, const char *name);
 /* Fails with exit status 2. Returns false. */
 bool cli_usage_error(cli_context *cli, const char *format, ...) TG_PRINTF(2);
 
-/* Whether a file may be written at `path`: nothing is there, or --force was given. Fails otherwise. */
+/* Fails if writing `path` would replace a file, and --force was not given. A pipe, a terminal or a folder is
+ * never replaced, so it is left to the writer. */
 bool cli_may_replace(cli_context *cli, const char *path);
 
 /* Whether two paths, either of which may be NULL, name one file. */

@@ -66,13 +66,14 @@ void cli_eval(cli_context *cli) {
         {0},
     };
     const cli_usage usage = {
-        "MODEL",
-        1,
-        1,
-        "A file is scored whole, and a task on its held-out examples. Unless its\n"
-        "positions are learned, a model can be scored past the length it was trained on.",
-        options,
-        .example = "tapegrad eval model.safetensors.gz --text test.txt"};
+        .operands = "MODEL",
+        .min_operands = 1,
+        .max_operands = 1,
+        .about = "A file is scored whole, and a task on its held-out examples. Unless its\n"
+                 "positions are learned, a model can be scored past the length it was trained on.",
+        .options = options,
+        .example = "tapegrad eval model.safetensors.gz --text test.txt",
+    };
     if (!cli_parse(cli, &usage)) return;
     const tg_dataset_options data = choose_data(cli, &asked);
     tg_model *model = tg_model_load(cli->operands[0], &cli->error);

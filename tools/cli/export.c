@@ -10,7 +10,6 @@ void cli_export(cli_context *cli) {
         .max_operands = 2,
         .about = "transformers loads the folder with AutoModelForCausalLM and AutoTokenizer.\n"
                  "GPT-2 cannot express rotary or ALiBi positions.",
-        .options = (const cli_option[]){{0}},
         .example = "tapegrad export model.safetensors.gz my-model",
     };
     if (!cli_parse(cli, &usage)) return;

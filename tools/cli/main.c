@@ -9,21 +9,13 @@
 
 static const cli_command commands[] = {
     {"train", cli_train, "Train a transformer on a task or on your own file"},
-
     {"eval", cli_eval, "Score a model on a file, or on its own task"},
-
     {"sample", cli_sample, "Generate text, or answer an input"},
-
     {"inspect", cli_inspect, "Verify a model's file and describe it"},
-
     {"export", cli_export, "Write a model as a Hugging Face GPT-2 folder"},
-
     {"report", cli_report, "Write an HTML page of curves, attention maps and samples"},
-
     {"gradcheck", cli_gradcheck, CLI_GRADCHECK_SUMMARY},
-
     {"bench", cli_bench, "Time the training step on random tokens"},
-
     {0},
 };
 

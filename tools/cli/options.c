@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TABLES = 3, MAX_THREADS = 1024, HELP_INDENT = 24, HELP_WIDTH = 80 };
+enum { TABLES = 2, MAX_THREADS = 1024, HELP_INDENT = 24, HELP_WIDTH = 80 };
 
 /* The index-th of "a|b|c" and its length, or NULL. */
 static const char *choice_at(const char *words, int index, int *length) {
@@ -174,7 +174,7 @@ bool cli_parse(cli_context *cli, const cli_usage *usage) {
         {"--force", NULL, "replace files that exist", .flag = &cli->force},
         {0},
     };
-    const cli_option *const tables[TABLES] = {usage->options, usage->more_options, common};
+    const cli_option *const tables[TABLES] = {usage->options, common};
     const char *help = help_text(cli, usage, tables); /* now, while the destinations hold the defaults */
     if (read_words(cli, tables) && !tg_failed(&cli->error)) {
         cli_print(cli, "%s", help);

@@ -109,9 +109,13 @@ void cli_sample(cli_context *cli) {
          .max = TG_MAX_TASK_LENGTH},
         {0},
     };
-    const cli_usage usage = {"MODEL", 1, 1, .options = options,
-                             .example =
-                                 "tapegrad sample model.safetensors.gz --prompt ROMEO: --temperature 0.8"};
+    const cli_usage usage = {
+        .operands = "MODEL",
+        .min_operands = 1,
+        .max_operands = 1,
+        .options = options,
+        .example = "tapegrad sample model.safetensors.gz --prompt ROMEO: --temperature 0.8",
+    };
     if (!cli_parse(cli, &usage)) return;
     tg_model *model = tg_model_load(cli->operands[0], &cli->error);
     tg_dataset *resized = model && asked.length ? resize_task(cli, model, (int)asked.length) : NULL;
