@@ -57,6 +57,9 @@ typedef struct tg_error {
 /* Records a failure unless one is there already. Returns false, for `return tg_error_set(...)`. */
 bool tg_error_set(tg_error *error, tg_status status, const char *format, ...) TG_PRINTF(3);
 
+/* Passes the failure in `cause`, if there is one, on to `error`. Returns whether there was none. */
+bool tg_error_pass(tg_error *error, const tg_error *cause);
+
 /* Whether `error` holds a failure. */
 bool tg_failed(const tg_error *error);
 

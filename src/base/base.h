@@ -15,9 +15,6 @@ static inline int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a,
 void tg_error_set_list(tg_error *error, tg_status status, const char *format, va_list values)
     __attribute__((format(printf, 3, 0)));
 
-/* Passes the failure in `cause`, if there is one, on to `error`. Returns whether there was none. */
-bool tg_error_pass(tg_error *error, const tg_error *cause);
-
 /* Reports that `count` items could not be allocated. Returns false. */
 bool tg_out_of_memory(size_t count, size_t item_size, tg_error *error);
 
