@@ -196,6 +196,11 @@ static bool note_top(tg_table table, const layout *found, tg_row_reader reader, 
 static bool check_row(const tg_row *row, const layout *found, const char *name, tg_error *error) {
     const char delimiter = found->body.delimiter;
     const char *between = delimiter == '\t' ? "tab" : delimiter == ',' ? "comma" : "semicolon";
+    if (row->broken_quote && *row->fields[0].start == '{')
+        return tg_error_set(error, TG_INVALID,
+                            "%s, line %" PRId64 " looks like JSON, and pairs are a table. To convert it: "
+                            "jq -r '[.input, .output] | @csv'",
+                            name, row->line);
     if (row->broken_quote)
         return tg_error_set(error, TG_INVALID,
                             "%s, line %" PRId64

@@ -65,6 +65,7 @@ TEST_F(Data, RowsThatDoNotFitGiveTheirLine) {
         {"a,b,c\nd,e,f\n", "line 1 has 3 fields"},
         {"\"a\nb\",c\nd,e\nf\n", "line 4: no comma"},
         {"a,b\n\"c,d\ne,f\n", "line 2: a field opens a quote"},
+        {R"({"input": "a", "output": "b"})", "line 1 looks like JSON"},
         {"id,input,output\n1,a\n", "line 2 has 2 fields, not 3"},
         {"just\nlines\n", "line 1: no tab"},
         {"a,b;c\nd;e,f\n", "commas and semicolons"},
