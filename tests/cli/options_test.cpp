@@ -77,6 +77,7 @@ TEST_F(Options, ThreadsOverrideTheEnvironment) {
     tg_set_threads(before);
     if (!threaded) GTEST_SKIP() << "this build or machine has one thread";
     EXPECT_EQ(tapegrad("bench --width 8 --seconds 0 --threads 3 --json").number("threads"), 3);
+    EXPECT_TRUE(ended(shell("OMP_NUM_THREADS=100000 " + program() + "train"), 2, "OMP_NUM_THREADS"));
 }
 
 TEST_F(Options, WhatCannotFitInMemoryIsRefusedWithItsSize) {

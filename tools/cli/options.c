@@ -184,6 +184,9 @@ bool cli_parse(cli_context *cli, const cli_usage *usage) {
     if (cli->operand_count < usage->min_operands) cli_usage_error(cli, "expected %s", usage->operands);
     if (cli->operand_count > usage->max_operands)
         cli_usage_error(cli, "unexpected argument '%s'", cli->operands[usage->max_operands]);
+    if (!threads && tg_threads() > MAX_THREADS)
+        cli_usage_error(cli, "OMP_NUM_THREADS asks for %d threads, and the most is %d", tg_threads(),
+                        MAX_THREADS);
     if (!tg_isa())
         tg_error_set(&cli->error, TG_INVALID, "TAPEGRAD_ISA=%s cannot run here; the best that can is %s",
                      getenv("TAPEGRAD_ISA"), tg_supported_isa(0));
