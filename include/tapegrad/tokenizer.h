@@ -81,6 +81,9 @@ const char *tg_tokenizer_default_prompt(const tg_tokenizer *tokenizer);
 /* "task", "text", "lines" or "pairs"; NULL for any other value. */
 const char *tg_format_name(tg_format format);
 
+/* Whether each example has one right answer, as in tasks and pairs. */
+bool tg_format_has_answers(tg_format format);
+
 /* "chars", "words" or "bpe"; NULL for any other value. */
 const char *tg_token_kind_name(tg_token_kind kind);
 

@@ -106,11 +106,7 @@ static tally score_batch(const plan *p, int64_t first, tg_tape *tape, tg_packer 
         if (batch.targets[i] != TG_IGNORE) scored[sum.tokens++] = batch.targets[i];
     const tg_tensor logits = tg_transformer_logits(p->model, tape, batch);
     sum.loss = tg_item(tg_cross_entropy(logits, (tg_ids){scored, {1, {sum.tokens}}})) * (double)sum.tokens;
-    const tg_error *failure = tg_tape_error(tape);
-    if (failure)
-        tg_error_set(error, failure->status, "%s", failure->message);
-    else
-        count_right(p, batch, first, tg_data(logits), &sum, error);
+    if (tg_error_pass(error, tg_tape_error(tape))) count_right(p, batch, first, tg_data(logits), &sum, error);
     return sum;
 }
 
@@ -145,8 +141,7 @@ static void score_in_parallel(const plan *p, queue *work, int threads, tg_error 
 #pragma omp parallel for num_threads(threads)
 #endif
     for (int i = 0; i < threads; i++) score_batches(p, work, i, &errors[i]);
-    for (int i = 0; i < threads; i++)
-        if (tg_failed(&errors[i])) tg_error_set(error, errors[i].status, "%s", errors[i].message);
+    for (int i = 0; i < threads; i++) tg_error_pass(error, &errors[i]);
     free(errors);
 }
 
@@ -208,11 +203,11 @@ tg_score tg_evaluate_on(tg_tape **kept, const tg_transformer *model, const tg_da
         &p, tg_transformer_tape_bytes(config, (int64_t)fmax(BATCH_TOKENS, fmax(length, info.longest))),
         error);
     if (tg_failed(error)) return nothing;
-    const bool answers = info.format == TG_FORMAT_TASK || info.format == TG_FORMAT_PAIRS;
     return (tg_score){
         .loss = total.loss / (double)total.tokens,
         .accuracy = (double)total.right_tokens / (double)total.tokens,
-        .exact_match = answers ? (double)total.right_answers / (double)p.chosen : NAN,
+        .exact_match =
+            tg_format_has_answers(info.format) ? (double)total.right_answers / (double)p.chosen : NAN,
         .tokens = total.tokens,
         .sequences = p.chosen,
     };

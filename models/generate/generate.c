@@ -120,8 +120,7 @@ static bool advance(generator *g, sample *samples, int count, tg_kv_cache *cache
     const tg_batch batch = {.tokens = g->feed.data, .starts = starts, .sequences = count};
     tg_choices choices = {tg_data(tg_transformer_extend(g->model, g->tape, cache, batch)),
                           g->tokenizer->vocabulary->count, g->tokenizer->separator};
-    const tg_error *failure = tg_tape_error(g->tape);
-    if (failure) return tg_error_set(g->error, failure->status, "%s", failure->message);
+    if (!tg_error_pass(g->error, tg_tape_error(g->tape))) return false;
     for (int i = 0; i < count && !g->stopped; i++) {
         if (samples[i].done) continue;
         accept_token(g, &samples[i], tg_draw_token(choices, &g->options, &samples[i].random, g->scratch));

@@ -1,4 +1,5 @@
 /* Writes a model as a Hugging Face GPT-2 folder. */
+#include "errors.h"
 #include "huggingface/folder.h"
 
 #include <tapegrad/nn_ops.h>
@@ -105,8 +106,7 @@ static bool write_folder(const tg_transformer *model, const tg_tokenizer *tokeni
 }
 
 bool tg_model_export(const tg_model *model, const char *folder, tg_error *error) {
-    tg_error discarded = {0};
-    if (!error) error = &discarded;
+    error = ERROR_OR_SCRATCH(error);
     if (!model || !folder || !*folder)
         return tg_error_set(error, TG_INVALID, "export needs a model and a folder");
     const tg_transformer *transformer = tg_model_transformer(model);

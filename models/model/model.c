@@ -1,5 +1,6 @@
 /* A whole model, and its form in a checkpoint: weights, with the rest as strings in the metadata. */
 #include "model/model.h"
+#include "errors.h"
 #include "json.h"
 
 #include <math.h>
@@ -176,8 +177,7 @@ static tg_model *read_description(const tg_checkpoint *checkpoint, const char *p
 }
 
 tg_model *tg_model_load(const char *path, tg_error *error) {
-    tg_error discarded = {0};
-    if (!error) error = &discarded;
+    error = ERROR_OR_SCRATCH(error);
     struct stat status;
     if (path && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return tg_import_gpt2(path, error);
     tg_checkpoint *checkpoint = tg_checkpoint_open(path, error);

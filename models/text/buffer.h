@@ -2,7 +2,7 @@
 #ifndef TG_TEXT_BUFFER_H
 #define TG_TEXT_BUFFER_H
 
-#include <tapegrad/base.h>
+#include "errors.h"
 
 /* All zeros is empty. Release `data` with free(). */
 typedef struct tg_buffer {
@@ -27,8 +27,5 @@ static inline int64_t id_count(const tg_buffer *ids) { return (int64_t)(ids->siz
 static inline bool append_id(tg_buffer *ids, int32_t id, tg_error *error) {
     return tg_buffer_append(ids, &id, sizeof id, error);
 }
-
-/* Public functions accept a NULL error, but the code behind them needs a real one to stop at. */
-#define ERROR_OR_SCRATCH(error) ((error) ? (error) : &(tg_error){0})
 
 #endif

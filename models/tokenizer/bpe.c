@@ -1,13 +1,13 @@
 /* Encodes text as GPT-2 does: cut out added tokens, cut the rest into words, and in each word merge the pair
  * of the lowest rank, leftmost first, until none is left. A heap keeps a long word from costing its square.
  */
+#include "text/text.h"
 #include "tokenizer/bpe_tables.h"
 
 #include <tapegrad/random.h>
 
 #include <stdlib.h>
 #include <string.h>
-#include <utf8proc.h>
 
 typedef enum letter_class { LETTER, NUMBER, SPACE, OTHER } letter_class;
 
@@ -34,19 +34,17 @@ typedef struct encoder {
 } encoder;
 
 static letter_class classify(const char *text, const char *end, const char **next) {
-    utf8proc_int32_t c = (unsigned char)*text;
-    const utf8proc_ssize_t size =
-        c < 0x80 ? 1 : utf8proc_iterate((const utf8proc_uint8_t *)text, end - text, &c);
+    int32_t code = 0;
+    const int size = next_character(text, end, &code);
     *next = text + (size > 0 ? size : 1);
-    if ((c >= '\t' && c <= '\r') || c == 0x85) return SPACE;
-    const utf8proc_category_t category = utf8proc_category(c);
+    const utf8proc_category_t category = utf8proc_category(code);
     if (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO) return LETTER;
     if (category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO) return NUMBER;
-    return category >= UTF8PROC_CATEGORY_ZS && category <= UTF8PROC_CATEGORY_ZP ? SPACE : OTHER;
+    return is_space(code) ? SPACE : OTHER;
 }
 
-/* The end of the match at `text` of  's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+|
- * ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+ */
+/* The end of the match at `text` of GPT-2's pattern:
+ *     's|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+ */
 static const char *word_end(const char *text, const char *end) {
     static const char *const contractions[] = {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"};
     for (size_t i = 0; *text == '\'' && i < sizeof contractions / sizeof *contractions; i++) {

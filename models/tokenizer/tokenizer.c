@@ -10,6 +10,8 @@ const char *tg_format_name(tg_format format) {
     return (size_t)format < sizeof names / sizeof *names ? names[format] : NULL;
 }
 
+bool tg_format_has_answers(tg_format format) { return format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS; }
+
 const char *tg_token_kind_name(tg_token_kind kind) {
     static const char *const names[] = {NULL, "chars", "words", "bpe"};
     return (size_t)kind < sizeof names / sizeof *names ? names[kind] : NULL;

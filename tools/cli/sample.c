@@ -24,12 +24,10 @@ static bool stream_first(int64_t index, const char *text, void *cli) {
     return fflush(stdout) == 0;
 }
 
-static bool has_answers(tg_format format) { return format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS; }
-
 /* A person sees the prompt before its continuation. A pipe gets the samples alone. */
 static void begin_sample(cli_context *cli, tg_format format, const char *prompt, int64_t index) {
     if (index > 0 && format == TG_FORMAT_TEXT) cli_print(cli, "----\n");
-    if (cli->json || !prompt || has_answers(format) || !cli_columns(stdout)) return;
+    if (cli->json || !prompt || tg_format_has_answers(format) || !cli_columns(stdout)) return;
     cli_set_style(stdout, CLI_DIM);
     cli_print(cli, "%s", prompt);
     cli_set_style(stdout, CLI_PLAIN);
@@ -38,7 +36,7 @@ static void begin_sample(cli_context *cli, tg_format format, const char *prompt,
 /* Fails on a prompt that the model cannot read, before anything is printed. */
 static bool check_prompt(cli_context *cli, const tg_transformer *model, const tg_tokenizer *tokenizer,
                          const char *prompt) {
-    const bool answers = has_answers(tg_tokenizer_get_info(tokenizer).format);
+    const bool answers = tg_format_has_answers(tg_tokenizer_get_info(tokenizer).format);
     const int context = tg_transformer_get_config(model).context;
     const char *used = prompt ? prompt : tg_tokenizer_default_prompt(tokenizer);
     int64_t size = 0;
@@ -57,7 +55,7 @@ static void generate(cli_context *cli, const tg_transformer *model, const tg_tok
     const bool draws =
         cli_given(cli, "--temperature") || cli_given(cli, "--top-k") || cli_given(cli, "--top-p");
     const tg_generate_options options = {
-        .temperature = draws || !has_answers(format) ? asked->temperature : 0,
+        .temperature = draws || !tg_format_has_answers(format) ? asked->temperature : 0,
         .top_k = asked->top_k < INT_MAX ? (int)asked->top_k : 0,
         .top_p = asked->top_p,
         .max_tokens = asked->max_tokens,

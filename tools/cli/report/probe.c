@@ -69,7 +69,7 @@ static int64_t full_length(const report_subject *subject, const sequence *s) {
 
 /* Answers are greedy. Free text would then repeat itself, so it is drawn, by adding Gumbel noise. */
 static int32_t choose_token(const report_subject *subject, const tg_real *logits, tg_random *random) {
-    const double temperature = report_answers(subject) ? 0 : REPORT_TEMPERATURE;
+    const double temperature = tg_format_has_answers(subject->tokens.format) ? 0 : REPORT_TEMPERATURE;
     int32_t best = 0;
     double best_score = -INFINITY;
     for (int32_t id = 0; id < subject->tokens.vocab; id++) {

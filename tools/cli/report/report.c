@@ -9,10 +9,6 @@
 
 static const char DATA_MARK[] = "{{data}}";
 
-bool report_answers(const report_subject *subject) {
-    return subject->tokens.format == TG_FORMAT_TASK || subject->tokens.format == TG_FORMAT_PAIRS;
-}
-
 json_t *report_append(json_t *array, json_t *value) {
     if (json_array_append_new(array, value) == 0) return array;
     json_decref(array);
@@ -68,8 +64,7 @@ static void add_part(json_t *object, const char *key, json_t *(*part)(const repo
     if (tg_failed(error)) return;
     tg_tape_reset(subject->tape);
     const bool added = json_object_set_new(object, key, part(subject)) == 0;
-    const tg_error *failure = tg_tape_error(subject->tape);
-    if (failure) tg_error_set(error, failure->status, "%s", failure->message);
+    tg_error_pass(error, tg_tape_error(subject->tape));
     if (!added) tg_error_set(error, TG_NO_MEMORY, "out of memory");
 }
 

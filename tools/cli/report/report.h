@@ -35,9 +35,6 @@ json_t *report_positions(const report_subject *subject);
 /* What the model writes or answers. */
 json_t *report_samples(const report_subject *subject);
 
-/* Whether the model answers inputs, as for tasks and pairs, rather than writing freely. */
-bool report_answers(const report_subject *subject);
-
 /* `array` with `value` added. It takes both references, and gives NULL if either is NULL or it fails. */
 json_t *report_append(json_t *array, json_t *value);
 

@@ -33,7 +33,7 @@ static json_t *write_freely(const report_subject *subject, int count, const char
     for (int i = 0; i < count; i++) prompts[i] = prompt;
     const bool characters = subject->tokens.kinds[TG_OUTPUT] == TG_TOKENS_CHARS;
     tg_generate_options options = {
-        .temperature = report_answers(subject) ? 0 : REPORT_TEMPERATURE,
+        .temperature = tg_format_has_answers(subject->tokens.format) ? 0 : REPORT_TEMPERATURE,
         .max_tokens = report_clamp(affordable_tokens(subject) / count, MIN_WRITTEN,
                                    characters ? MAX_WRITTEN : MAX_WRITTEN / 4),
         .seed = cli->seed,
@@ -107,7 +107,7 @@ static tg_dataset *open_data(const report_subject *subject, const char **why) {
     tg_error error = {0};
     tg_dataset *data = tg_dataset_new(options, &error);
     const tg_dataset_info info = tg_dataset_get_info(data);
-    if (error.status == TG_NO_MEMORY) tg_error_set(&subject->cli->error, TG_NO_MEMORY, "%s", error.message);
+    if (error.status == TG_NO_MEMORY) tg_error_pass(&subject->cli->error, &error);
     if (error.status == TG_IO)
         *why = "the file of pairs cannot be read";
     else if (!data || (pairs && info.fingerprint != record->fingerprint))
@@ -120,7 +120,7 @@ static tg_dataset *open_data(const report_subject *subject, const char **why) {
 }
 
 json_t *report_samples(const report_subject *subject) {
-    if (!report_answers(subject))
+    if (!tg_format_has_answers(subject->tokens.format))
         return write_freely(subject, subject->tokens.format == TG_FORMAT_TEXT ? TEXT_SAMPLES : LINE_SAMPLES,
                             NULL);
     const char *why = NULL;
