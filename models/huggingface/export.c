@@ -9,27 +9,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void fill(tg_params *params, const char *name, const tg_real *values) {
-    tg_param *param = tg_params_find(params, name);
-    if (param && values)
-        memcpy(tg_param_edit(param), values, tg_shape_size(tg_param_shape(param)) * sizeof *values);
-}
-
 /* The same function with learned positions, whose table holds the sinusoids, or zeros for no positions. */
 static tg_transformer *with_position_table(const tg_transformer *model, tg_error *error) {
     tg_transformer_config config = tg_transformer_get_config(model);
     const bool sinusoidal = config.positions == TG_POSITIONS_SINUSOIDAL;
     config.positions = TG_POSITIONS_LEARNED;
-    tg_transformer *twin = tg_transformer_new_blank(config, error);
-    if (!twin) return NULL;
-    const tg_params *params = tg_transformer_params(model);
-    for (int i = 0; i < tg_params_count(params); i++)
-        fill(tg_transformer_params(twin), tg_param_name(tg_params_at(params, i)),
-             tg_param_data(tg_params_at(params, i)));
-    if (!sinusoidal) return twin;
+    tg_transformer *twin = tg_transformer_recast(model, config, error);
+    if (!twin || !sinusoidal) return twin;
     tg_tape *tape = tg_tape_new();
     const tg_real *table = tg_data(tg_sinusoids(tape, config.context, config.width));
-    if (tg_json_made(table != NULL, error)) fill(tg_transformer_params(twin), "wpe.weight", table);
+    if (tg_json_made(table != NULL, error))
+        memcpy(tg_param_edit(tg_params_find(tg_transformer_params(twin), "wpe.weight")), table,
+               sizeof *table * config.context * config.width);
     tg_tape_free(tape);
     return twin;
 }

@@ -47,6 +47,18 @@ tg_transformer *tg_model_transformer(const tg_model *model) { return model ? mod
 
 tg_tokenizer *tg_model_tokenizer(const tg_model *model) { return model ? model->tokenizer : NULL; }
 
+tg_transformer *tg_transformer_recast(const tg_transformer *source, tg_transformer_config config,
+                                      tg_error *error) {
+    tg_transformer *copy = tg_transformer_new_blank(config, error);
+    const tg_params *params = tg_transformer_params(source);
+    for (int i = 0; copy && i < tg_params_count(params); i++) {
+        const tg_param *from = tg_params_at(params, i);
+        tg_param *to = tg_params_find(tg_transformer_params(copy), tg_param_name(from));
+        memcpy(tg_param_edit(to), tg_param_data(from), tg_shape_size(tg_param_shape(from)) * sizeof(tg_real));
+    }
+    return copy;
+}
+
 static bool reserved(const char *key) {
     static const char *const keys[] = {"model", "tokenizer", "format", "format_version", "optimizer_steps"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)

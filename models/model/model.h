@@ -1,4 +1,4 @@
-/* What the readers of checkpoints and of Hugging Face folders share. */
+/* Making a transformer from a file, or from another one. */
 #ifndef TG_MODEL_MODEL_H
 #define TG_MODEL_MODEL_H
 
@@ -8,6 +8,10 @@
  * so that a small file cannot cause a large allocation. */
 tg_transformer *tg_transformer_for_file(tg_transformer_config config, const tg_checkpoint *checkpoint,
                                         const char *path, tg_error *error);
+
+/* A model of `config` with a copy of each of the weights of `source`, whose shapes it must keep. */
+tg_transformer *tg_transformer_recast(const tg_transformer *source, tg_transformer_config config,
+                                      tg_error *error);
 
 tg_model *tg_import_gpt2(const char *folder, tg_error *error);
 

@@ -91,7 +91,7 @@ static bool check_weights(tg_run *run, tg_error *error) {
         tg_error_set(&cause, TG_NOT_FINITE, "the loss is %.3g, where a guess scores %.3g", loss, guess);
     tg_tape_free(tape);
     if (cause.status == TG_NOT_FINITE) return diverged(step, cause.message, error);
-    return !tg_failed(&cause) || tg_error_set(error, cause.status, "%s", cause.message);
+    return tg_error_pass(error, &cause);
 }
 
 /* Tokens to score at a point for each one trained on since the point before. A forward pass is a third of a
@@ -147,7 +147,7 @@ static bool update_history(tg_run *run, tg_error *error) {
     if (record->points && record->history[record->points - 1].step == record->step) return true;
     tg_error cause = {0};
     const tg_history_point point = measure(run, finished, &cause);
-    if (tg_failed(&cause)) return tg_error_set(error, cause.status, "%s", cause.message);
+    if (!tg_error_pass(error, &cause)) return false;
     if (!tg_state_add_point(run->state, point, error)) return false;
     run->state->loss_sum = 0;
     return true;
@@ -165,7 +165,7 @@ bool tg_run_step(tg_run *run, tg_error *error) {
     const double loss =
         tg_trainer_step(run->trainer, sequences, (tokens + sequences - 1) / sequences, &cause);
     if (cause.status == TG_NOT_FINITE) return diverged(record->step + 1, cause.message, error);
-    if (tg_failed(&cause)) return tg_error_set(error, cause.status, "%s", cause.message);
+    if (!tg_error_pass(error, &cause)) return false;
     record->step++;
     record->tokens += tokens;
     record->loss = loss;

@@ -1,4 +1,5 @@
 /* The three ways a run starts: from random weights, from a model's, or from where a run stopped. */
+#include "model/model.h"
 #include "run/state.h"
 
 #include <inttypes.h>
@@ -86,17 +87,6 @@ static bool start_random(tg_run *run, tg_dataset_options data, tg_error *error) 
     return adopt(run, transformer, error);
 }
 
-static tg_transformer *copy_weights(const tg_model *source, tg_transformer_config config, tg_error *error) {
-    tg_transformer *copy = tg_transformer_new_blank(config, error);
-    const tg_params *from = tg_transformer_params(tg_model_transformer(source));
-    for (int i = 0; copy && i < tg_params_count(from); i++) {
-        const tg_param *param = tg_params_at(from, i);
-        memcpy(tg_param_edit(tg_params_at(tg_transformer_params(copy), i)), tg_param_data(param),
-               tg_shape_size(tg_param_shape(param)) * sizeof(tg_real));
-    }
-    return copy;
-}
-
 /* The settings take the model's shape. Only a table of positions ties it to its context. */
 static bool inherit_shape(tg_run_settings *s, tg_transformer_config config, tg_error *error) {
     tg_run_settings shape = tg_run_defaults();
@@ -134,13 +124,13 @@ static bool start_from(tg_run *run, tg_dataset_options data, const tg_model *sou
     else if (s->context > config.context)
         s->context = config.context;
     config.dropout = s->dropout;
-    return check_fit(run, config, error) && adopt(run, copy_weights(source, config, error), error);
+    return check_fit(run, config, error) &&
+           adopt(run, tg_transformer_recast(tg_model_transformer(source), config, error), error);
 }
 
 /* Returns the run, or frees it and passes on what went wrong. */
 static tg_run *conclude(tg_run *run, const tg_error *cause, tg_error *error) {
-    if (!tg_failed(cause)) return run;
-    tg_error_set(error, cause->status, "%s", cause->message);
+    if (tg_error_pass(error, cause)) return run;
     tg_run_free(run);
     return NULL;
 }
@@ -194,7 +184,7 @@ static bool reopen_data(tg_run *run, tg_dataset_options data, tg_error *error) {
     if (!data.val_path) data.val_path = record->val_path;
     tg_error cause = {0};
     run->dataset = tg_dataset_new(data, &cause);
-    if (cause.status > TG_INVALID) return tg_error_set(error, cause.status, "%s", cause.message);
+    if (cause.status > TG_INVALID) return tg_error_pass(error, &cause);
     if (!run->dataset || tg_dataset_get_info(run->dataset).fingerprint != run->state->record.fingerprint)
         return tg_error_set(error, TG_INVALID, "the data has changed since the run began (%s%s%s)%s%s",
                             data.path ? data.path : own.task, data.val_path ? " or --val " : "",

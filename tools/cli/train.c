@@ -88,8 +88,7 @@ static void set_results(const training *t, tg_history_point score, double second
     cli_set(cli, "train_loss", cli_json_real(score.train_loss));
     cli_set(cli, "val_loss", cli_json_real(score.val_loss));
     cli_set(cli, "val_accuracy", cli_json_real(score.val_accuracy));
-    if (format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS)
-        cli_set(cli, "exact_match", cli_json_real(score.val_exact_match));
+    if (tg_format_has_answers(format)) cli_set(cli, "exact_match", cli_json_real(score.val_exact_match));
     cli_set(cli, "tokens", json_integer(t->record->tokens));
     cli_set(cli, "seconds", cli_json_real(seconds));
     cli_set(cli, "threads", json_integer(tg_threads()));
@@ -120,7 +119,7 @@ static void report(const training *t, tg_history_point score, const tg_error *fa
     }
     const bool resumable = t->saved_step >= 0 && t->saved_step < t->record->settings.steps;
     if (resumable && failure->status != TG_NOT_FINITE) show_resume(t);
-    if (tg_failed(failure)) tg_error_set(&cli->error, failure->status, "%s", failure->message);
+    tg_error_pass(&cli->error, failure);
 }
 
 static void train(training *t, double start) {

@@ -117,7 +117,7 @@ void train_show_results(cli_context *cli, tg_run *run, tg_history_point score) {
     const int room = (int)fmax((cli_columns(stdout) ? cli_columns(stdout) : PLAIN_COLUMNS) - MARGIN, 10);
     show_curve(cli, tg_run_get_record(run));
     show_scores(cli, score);
-    if (format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS)
+    if (tg_format_has_answers(format))
         show_answers(cli, run, room);
     else
         show_samples(cli, run, room);
@@ -131,7 +131,7 @@ void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint
     const tg_format format = tg_tokenizer_get_info(tokenizer).format;
     const char *prompt = tg_tokenizer_default_prompt(tokenizer);
     const char *option = format == TG_FORMAT_LINES ? " --count 10" : "";
-    if ((format == TG_FORMAT_TASK || format == TG_FORMAT_PAIRS) && strlen(prompt) < 80)
+    if (tg_format_has_answers(format) && strlen(prompt) < 80)
         option = cli_format(cli, " --prompt %s", cli_quote(cli, prompt));
     cli_print(cli, "The model is in %s (%.1f s).\n", model, seconds);
     cli_print(cli, "\nNext, try it, look inside it or train it for longer:\n");
