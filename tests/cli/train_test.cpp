@@ -175,6 +175,13 @@ TEST_F(Train, TheRecordedCommandReproducesTheRun) {
     EXPECT_TRUE(read("m.gz") == read("again.gz"));
 }
 
+TEST_F(Train, OneOfAThingIsSingular) {
+    write("one", "a\n");
+    const Outcome outcome = tapegrad("train --lines one --steps 1");
+    for (const char *words : {"1 example to", "1 step of", "1 thread,"})
+        EXPECT_TRUE(ended(outcome, 0, words));
+}
+
 TEST_F(Train, PipedOutputIsPlainWhateverTheData) {
     std::string pairs;
     for (int i = 0; i < 40; i++) pairs += "\x1b[31m" + std::to_string(i) + "\t\x1b]0;\a\n";

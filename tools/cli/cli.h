@@ -107,6 +107,12 @@ const char *cli_quote(cli_context *cli, const char *word);
 /* 1234567 as "1,234,567". */
 const char *cli_count(cli_context *cli, int64_t count);
 
+/* "1 step", "1,000 steps". */
+const char *cli_counted(cli_context *cli, int64_t count, const char *noun);
+
+/* A fraction as a percentage to print with `decimals`, so that only 1 shows as 100. */
+double cli_percent(double fraction, int decimals);
+
 /* Sets a field of cli->result, taking the reference. NULL, as from a failed json_pack, is out of memory. */
 void cli_set(cli_context *cli, const char *key, json_t *value);
 

@@ -27,10 +27,11 @@ static tg_dataset_options choose_data(cli_context *cli, const request *asked) {
 
 static void print_score(cli_context *cli, tg_score score, bool text) {
     cli_print(cli, "loss         %.4f nats a token (perplexity %.2f)\n", score.loss, exp(score.loss));
-    cli_print(cli, "accuracy     %.2f%% of %s tokens\n", 100 * score.accuracy, cli_count(cli, score.tokens));
+    cli_print(cli, "accuracy     %.2f%% of %s\n", cli_percent(score.accuracy, 2),
+              cli_counted(cli, score.tokens, "token"));
     if (!isnan(score.exact_match))
-        cli_print(cli, "exact match  %.2f%% of %s examples\n", 100 * score.exact_match,
-                  cli_count(cli, score.sequences));
+        cli_print(cli, "exact match  %.2f%% of %s\n", cli_percent(score.exact_match, 2),
+                  cli_counted(cli, score.sequences, "example"));
     cli_set(cli, "loss", cli_json_real(score.loss));
     cli_set(cli, "tokens", json_integer(score.tokens));
     cli_set(cli, "accuracy", cli_json_real(score.accuracy));

@@ -148,6 +148,14 @@ const char *cli_count(cli_context *cli, int64_t count) {
     return cli_format(cli, "%" PRId64 "%s", count, groups);
 }
 
+const char *cli_counted(cli_context *cli, int64_t count, const char *noun) {
+    return cli_format(cli, "%s %s%s", cli_count(cli, count), noun, count == 1 ? "" : "s");
+}
+
+double cli_percent(double fraction, int decimals) {
+    return fraction < 1 ? fmin(100 * fraction, 100 - pow(10, -decimals)) : 100 * fraction;
+}
+
 void cli_set(cli_context *cli, const char *key, json_t *value) {
     if (json_object_set_new(cli->result, key, value) != 0) out_of_memory(cli);
 }

@@ -36,11 +36,12 @@ static void show_data(cli_context *cli, tg_run *run) {
     const char *source = tokens.task ? cli_format(cli, "%s, length %d", tokens.task, tokens.length)
                                      : cli_format(cli, "%s, as %s", name, tg_format_name(info.format));
     const int64_t *sizes = info.format == TG_FORMAT_TEXT ? info.tokens : info.examples;
-    const char *unit = info.format == TG_FORMAT_TEXT ? "tokens" : "examples";
-    const char *training =
-        tokens.task && sizes[TG_TRAINING] >= 1000000000 ? "fresh" : cli_count(cli, sizes[TG_TRAINING]);
+    const char *unit = info.format == TG_FORMAT_TEXT ? "token" : "example";
+    const char *training = tokens.task && sizes[TG_TRAINING] >= 1000000000
+                               ? "fresh examples"
+                               : cli_counted(cli, sizes[TG_TRAINING], unit);
     show_row(cli, "Data",
-             cli_format(cli, "%s: %s %s to train on, %s held out; vocabulary %s", source, training, unit,
+             cli_format(cli, "%s: %s to train on, %s held out; vocabulary %s", source, training,
                         cli_count(cli, sizes[TG_HELD_OUT]), cli_count(cli, info.vocab)));
     if (*info.note) show_row(cli, "Note", info.note);
 
@@ -60,13 +61,11 @@ static void show_recipe(cli_context *cli, const tg_run *run) {
                         cli_count(cli, tg_params_size(tg_transformer_params(transformer))), config.layers,
                         config.heads, config.width, (int)s->context, tg_position_name(config.positions)));
     show_row(cli, "Recipe",
-             cli_format(cli,
-                        "%s steps of batch %s, %s at %.3g, weight decay %.3g, dropout %.3g, seed %" PRId64,
-                        cli_count(cli, s->steps), cli_count(cli, s->batch),
+             cli_format(cli, "%s of batch %s, %s at %.3g, weight decay %.3g, dropout %.3g, seed %" PRId64,
+                        cli_counted(cli, s->steps, "step"), cli_count(cli, s->batch),
                         tg_optimizer_name((tg_optimizer_kind)s->optimizer), s->lr, s->weight_decay,
                         s->dropout, s->seed));
-    show_row(cli, "Machine",
-             cli_format(cli, "%d thread%s, %s", tg_threads(), tg_threads() > 1 ? "s" : "", tg_isa()));
+    show_row(cli, "Machine", cli_format(cli, "%s, %s", cli_counted(cli, tg_threads(), "thread"), tg_isa()));
 }
 
 train_progress train_show_start(cli_context *cli, tg_run *run, int64_t last_step, const char *checkpoint) {
@@ -117,9 +116,9 @@ static line describe(const train_progress *progress, const tg_run_record *record
     add(&out, "  loss %.3f", record->loss);
     if (!isnan(point.val_loss)) add(&out, "  val %.3f", point.val_loss);
     if (!isnan(point.val_exact_match))
-        add(&out, "  exact %.1f%%", 100 * point.val_exact_match);
+        add(&out, "  exact %.1f%%", cli_percent(point.val_exact_match, 1));
     else if (!isnan(point.val_accuracy))
-        add(&out, "  acc %.1f%%", 100 * point.val_accuracy);
+        add(&out, "  acc %.1f%%", cli_percent(point.val_accuracy, 1));
     add(&out, rate < 1e4 ? "  %.0f tok/s" : "  %.0fk tok/s", rate < 1e4 ? rate : rate / 1e3);
     return out;
 }

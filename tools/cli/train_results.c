@@ -64,8 +64,8 @@ static void show_scores(cli_context *cli, tg_history_point score) {
     const bool exact = !isnan(score.val_exact_match);
     print_styled(cli, CLI_BOLD,
                  cli_format(cli, "Held out  loss %.4f, %s %.1f%%\n", score.val_loss,
-                            exact ? "exact match" : "accuracy", /* rounded down: 100% is every one */
-                            floor(1000 * (exact ? score.val_exact_match : score.val_accuracy) + 1e-9) / 10));
+                            exact ? "exact match" : "accuracy",
+                            cli_percent(exact ? score.val_exact_match : score.val_accuracy, 1)));
 }
 
 static void show_answer(cli_context *cli, tg_example example, const char *answer, int room) {
