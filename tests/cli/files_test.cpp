@@ -46,6 +46,12 @@ TEST_F(FileCommands, ExportKeepsTheScoreAndReplacesOnlyWhenForced) {
     EXPECT_TRUE(ended(tapegrad("export m.gz out --force"), 0));
 }
 
+TEST_F(FileCommands, AReportWithNoNameTakesAnUnusedOne) {
+    ASSERT_TRUE(ended(tapegrad("train sort --length 2 --steps 0"), 0));
+    EXPECT_EQ(tapegrad("report sort.safetensors.gz --json").text("report"), "sort.html");
+    EXPECT_EQ(tapegrad("report sort.safetensors.gz --json").text("report"), "sort-2.html");
+}
+
 // These files were saved by release 0.1.0, and must never be made again: every later release has to read
 // them.
 TEST_F(FileCommands, Version1CheckpointsStillAnswerAndResume) {

@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 bool cli_usage_error(cli_context *cli, const char *format, ...) {
@@ -18,21 +17,6 @@ bool cli_usage_error(cli_context *cli, const char *format, ...) {
     cli->error.status = TG_INVALID;
     cli->status = CLI_USAGE;
     return false;
-}
-
-bool cli_may_replace(cli_context *cli, const char *path) {
-    struct stat status;
-    const bool special = stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode);
-    if (cli->force || special || lstat(path, &status) != 0) return !tg_failed(&cli->error);
-    return tg_error_set(&cli->error, TG_IO, "%s already exists; give --force to replace it", path);
-}
-
-bool cli_same_file(const char *path, const char *other) {
-    struct stat a;
-    struct stat b;
-    if (!path || !other) return false;
-    if (stat(path, &a) != 0 || stat(other, &b) != 0) return strcmp(path, other) == 0;
-    return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static void show_commands(cli_context *cli, const cli_command *commands) {

@@ -76,6 +76,14 @@ bool cli_given(const cli_context *cli, const char *name);
 /* Fails with exit status 2. Returns false. */
 bool cli_usage_error(cli_context *cli, const char *format, ...) TG_PRINTF(2);
 
+/* Paths */
+
+/* Whether anything is at `path`, a broken link included. */
+bool cli_exists(const char *path);
+
+/* A free name in the current folder: "data/book.txt" and ".html" give "book.html", then "book-2.html". */
+const char *cli_unused_name(cli_context *cli, const char *source, const char *suffix);
+
 /* Fails if writing `path` would replace a file, and --force was not given. A pipe, a terminal or a folder is
  * never replaced, so it is left to the writer. */
 bool cli_may_replace(cli_context *cli, const char *path);

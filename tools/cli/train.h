@@ -26,7 +26,7 @@ const char *train_reproducing_command(cli_context *cli);
 /* train_files.c */
 
 typedef struct train_files {
-    const char *stem;       /* of the checkpoint's name, should one have to be chosen */
+    const char *source;     /* of the checkpoint's name, should one have to be chosen */
     const char *checkpoint; /* it may change at the first save, if another process took the name */
     bool claimed;           /* `checkpoint` is this run's to replace */
     FILE *log;

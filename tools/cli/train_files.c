@@ -13,32 +13,19 @@
 static const char log_header[] =
     "step,train_loss,train_accuracy,train_exact_match,val_loss,val_accuracy,val_exact_match\n";
 
-static bool exists(const char *path) {
-    struct stat status;
-    return lstat(path, &status) == 0;
-}
+static const char suffix[] = ".safetensors.gz";
 
-/* "data/book.txt" gives "book". */
-static const char *stem_of(cli_context *cli, const train_request *request) {
-    const char *path = request->data.path ? request->data.path : request->data.task;
-    if (!path) path = request->init ? request->init : tg_task_name(0);
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    name += strspn(name, ".-");
-    const int length = (int)strcspn(name, ".");
-    return length > 0 && length < 200 ? cli_format(cli, "%.*s", length, name) : "model";
-}
-
-static const char *unused_name(cli_context *cli, const char *stem) {
-    const char *name = cli_format(cli, "%s.safetensors.gz", stem);
-    for (int i = 2; exists(name); i++) name = cli_format(cli, "%s-%d.safetensors.gz", stem, i);
-    return name;
+static const char *source_of(const train_request *request) {
+    if (request->data.path) return request->data.path;
+    if (request->data.task) return request->data.task;
+    return request->init ? request->init : tg_task_name(0);
 }
 
 bool train_choose_files(cli_context *cli, const train_request *request, train_files *files) {
     const char *named = request->output ? request->output : request->resume;
     const bool own = cli_same_file(named, request->resume);
-    *files = (train_files){.stem = stem_of(cli, request), .claimed = own || (named && cli->force)};
-    files->checkpoint = named ? named : unused_name(cli, files->stem);
+    *files = (train_files){.source = source_of(request), .claimed = own || (named && cli->force)};
+    files->checkpoint = named ? named : cli_unused_name(cli, files->source, suffix);
     if (cli_same_file(request->log, files->checkpoint))
         cli_usage_error(cli, "--log and the checkpoint are one file");
     if (!own) cli_may_replace(cli, files->checkpoint);
@@ -106,9 +93,9 @@ bool train_save(cli_context *cli, train_files *files, tg_run *run, tg_error *err
     if (files->claimed) return tg_run_save(run, files->checkpoint, error);
     const int folder = open(".", O_RDONLY);
     if (folder >= 0) (void)flock(folder, LOCK_EX);
-    if (exists(files->checkpoint)) {
+    if (cli_exists(files->checkpoint)) {
         const char *taken = files->checkpoint;
-        files->checkpoint = unused_name(cli, files->stem);
+        files->checkpoint = cli_unused_name(cli, files->source, suffix);
         cli_note(cli, "%s has appeared meanwhile, so this run is saved as %s\n", cli_quote(cli, taken),
                  cli_quote(cli, files->checkpoint));
     }

@@ -136,6 +136,6 @@ void train_show_next(cli_context *cli, const tg_run *run, const char *checkpoint
     cli_print(cli, "The model is in %s (%.1f s).\n", model, seconds);
     cli_print(cli, "\nNext, try it, look inside it or train it for longer:\n");
     cli_print(cli, "  %s sample %s%s\n", program, model, option);
-    cli_print(cli, "  %s report %s -o report.html\n", program, model);
+    cli_print(cli, "  %s report %s\n", program, model);
     cli_print(cli, "  %s train --init %s\n", program, model);
 }

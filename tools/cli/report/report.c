@@ -138,10 +138,10 @@ static void write_page(cli_context *cli, const char *path, const json_t *data) {
 }
 
 void cli_report(cli_context *cli) {
-    const char *output = "report.html";
+    const char *output = NULL;
     const char *prompt = NULL;
     const cli_option options[] = {
-        {"--output", "FILE", "the page", NULL, "-o", .text = &output},
+        {"--output", "FILE", "the page", "an unused name in this folder", "-o", .text = &output},
         {"--prompt", "TEXT", "what the model reads for the attention maps",
          "a held-out input, or text that the model writes", .text = &prompt},
         {0},
@@ -156,6 +156,7 @@ void cli_report(cli_context *cli) {
         .example = "tapegrad report reverse.safetensors.gz -o report.html",
     };
     if (!cli_parse(cli, &usage)) return;
+    if (!output) output = cli_unused_name(cli, cli->operands[0], ".html");
     for (int i = 0; i < cli->operand_count; i++)
         if (cli_same_file(cli->operands[i], output))
             cli_usage_error(cli, "%s is a model to read, so it cannot be -o", output);
