@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <memory>
@@ -70,6 +71,7 @@ class Program : public testing::Test {
                                    "export OMP_NUM_THREADS=1 TAPEGRAD='" TAPEGRAD_PROGRAM "'\n" + line;
         const pid_t child = fork();
         if (child != 0) return child;
+        (void)signal(SIGPIPE, SIG_DFL); // some test runners ignore it
         execl("/bin/sh", "sh", "-c", script.c_str(), nullptr);
         _exit(127);
     }

@@ -182,6 +182,21 @@ TEST_F(Train, OneOfAThingIsSingular) {
         EXPECT_TRUE(ended(outcome, 0, words));
 }
 
+TEST_F(Train, TheCommandThatResumesNamesAPipeAgain) {
+    if (!std::filesystem::exists("/dev/stdin")) GTEST_SKIP() << "there is no /dev/stdin";
+    const Outcome outcome =
+        shell("echo abc | " + program() + "train --lines /dev/stdin --stop-after 1 -o m --json");
+    EXPECT_TRUE(contains(outcome.text("resume"), "train --resume m --lines /dev/stdin")) << outcome.err;
+}
+
+TEST_F(Train, OnlyARunOutlivesItsReader) {
+    write("text", "abcabcabcabc");
+    const Outcome outcome = shell(program() + "train --text text --steps 3 -o m 2>&1 | true; " + program() +
+                                  "sample m --max-tokens 1000000 | head -c 1");
+    EXPECT_EQ(outcome.out.size(), 1);
+    EXPECT_EQ(outcome.err, "");
+}
+
 TEST_F(Train, PipedOutputIsPlainWhateverTheData) {
     std::string pairs;
     for (int i = 0; i < 40; i++) pairs += "\x1b[31m" + std::to_string(i) + "\t\x1b]0;\a\n";

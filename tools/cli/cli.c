@@ -76,10 +76,9 @@ static void print_error(const cli_context *cli) {
     if (cli->status == CLI_USAGE) (void)fprintf(stderr, "Try `tapegrad%s%s --help`.\n", space, name);
 }
 
-/* A refused write must be an error, not the end of a run that has yet to save. A closed stream must stay
- * unwritable, not lend its number to the next file opened. */
+/* A limit on file size must give an error with a message. A closed stream must stay unwritable, not lend its
+ * number to the next file opened. */
 static void guard_streams(void) {
-    (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0) (void)open("/dev/null", O_RDONLY);

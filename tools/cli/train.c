@@ -25,6 +25,7 @@ static void catch_signals(void) {
     struct sigaction action = {.sa_handler = remember_signal, .sa_flags = SA_RESTART};
     struct sigaction hangup;
     (void)sigemptyset(&action.sa_mask);
+    (void)signal(SIGPIPE, SIG_IGN); /* a reader that leaves must not end a run that has yet to save */
     (void)sigaction(SIGINT, &action, NULL);
     (void)sigaction(SIGTERM, &action, NULL);
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup's choice stands */
@@ -95,11 +96,19 @@ static void set_results(const training *t, tg_history_point score, double second
     cli_set(cli, "isa", json_string(tg_isa()));
 }
 
+static const char *with_option(cli_context *cli, const char *command, const char *name, const char *value) {
+    return value ? cli_format(cli, "%s --%s %s", command, name, cli_quote(cli, value)) : command;
+}
+
+/* A checkpoint cannot remember a pipe, so the command names it again. */
 static void show_resume(const training *t) {
     cli_context *cli = t->cli;
-    const char *log = t->request.log ? cli_format(cli, " --log %s", cli_quote(cli, t->request.log)) : "";
-    const char *command = cli_format(cli, "%s train --resume %s%s", cli_quote(cli, cli->argv[0]),
-                                     cli_quote(cli, t->files.checkpoint), log);
+    const tg_dataset_options data = t->request.data;
+    const char *command = cli_format(cli, "%s train", cli_quote(cli, cli->argv[0]));
+    command = with_option(cli, command, "resume", t->files.checkpoint);
+    if (!t->record->path) command = with_option(cli, command, tg_format_name(data.format), data.path);
+    if (!t->record->val_path) command = with_option(cli, command, "val", data.val_path);
+    command = with_option(cli, command, "log", t->request.log);
     cli_note(cli, "Saved %s at step %s of %s. To go on:\n  %s\n", cli_quote(cli, t->files.checkpoint),
              cli_count(cli, t->saved_step), cli_count(cli, t->record->settings.steps), command);
     cli_set(cli, "resume", cli_json_text(cli, command));
