@@ -63,7 +63,8 @@ typedef struct tg_grad_slot {
     bool accumulate; /* true: add to it; false: it is uninitialised, so write every element */
 } tg_grad_slot;
 
-/* In backward: like tg_input_grad, but the first contribution overwrites. */
+/* In backward: like tg_input_grad, but the first contribution overwrites. Fill the slot before asking for
+ * input `index` again, or passing it a gradient. */
 tg_grad_slot tg_input_grad_slot(tg_call *call, int index);
 
 /* In backward: adds dy itself to the gradient of input `index`, which has as many elements as the result.

@@ -74,7 +74,8 @@ int64_t tg_dim(tg_tensor x, int axis);
 /* The number of elements; 0 if `x` is not valid. */
 int64_t tg_size(tg_tensor x);
 
-/* The elements, owned by the tape; NULL if `x` is not valid. */
+/* The elements, owned by the tape; NULL if `x` is not valid. A parameter, and a view of one, shows the
+ * parameter's own values, which an update changes. */
 const tg_real *tg_data(tg_tensor x);
 
 /* The value of a tensor of one element. Any other fails the tape and gives NaN. */

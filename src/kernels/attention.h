@@ -34,16 +34,15 @@ typedef struct tg_attention_job {
 
     tg_matrix q, k, v; /* column stride 1 */
     tg_real *out;      /* [query_rows, heads * head_size] */
-    tg_real
-        *softmax; /* [heads, 2, query_rows]: each row's greatest score, and 1 / sum exp(score - greatest) */
+    /* [heads, 2, query_rows]: each row's greatest score, and 1 / sum exp(score - greatest). */
+    tg_real *softmax;
 
     tg_matrix mask; /* [queries, keys] of head 0; its data may be NULL */
     int64_t mask_head;
     bool additive_mask;
     const tg_real *slopes; /* ALiBi: [heads], or NULL */
-    const tg_real
-        *angles;      /* rotary: a row of cosines then sines, head_size / 2 of each, by position; or NULL */
-    tg_real *weights; /* optional output: [heads, queries, keys] a span */
+    const tg_real *angles; /* rotary: [positions, 2, head_size / 2], cosines then sines; or NULL */
+    tg_real *weights;      /* optional output: [heads, queries, keys] a span */
 
     const tg_real *d_out; /* backward only, from here on */
     tg_grad_rows dq, dk, dv;
