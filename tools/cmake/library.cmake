@@ -5,6 +5,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   list(APPEND tapegrad_isas avx2 avx512)
   set(tapegrad_flags_avx2 -mavx2 -mfma)
   set(tapegrad_flags_avx512 -mavx512f -mavx512dq -mavx512vl -mfma)
+elseif(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  set(tapegrad_flags_baseline -fno-schedule-insns) # it would hoist the tile's loads and spill its sums
 endif()
 
 file(GLOB_RECURSE tapegrad_engine_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)

@@ -44,7 +44,11 @@
 
 /* Inlining with constant arguments is how one function becomes several specialised loops. */
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__ /* given a count, it would unroll before inlining has made the bounds known */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef BY_PRECISION(int32_t, int64_t) lane_int;
 typedef tg_real vec __attribute__((vector_size(VECTOR_BYTES)));
