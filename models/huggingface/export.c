@@ -18,9 +18,11 @@ static tg_transformer *with_position_table(const tg_transformer *model, tg_error
     if (!twin || !sinusoidal) return twin;
     tg_tape *tape = tg_tape_new();
     const tg_real *table = tg_data(tg_sinusoids(tape, config.context, config.width));
-    if (tg_json_made(table != NULL, error))
-        memcpy(tg_param_edit(tg_params_find(tg_transformer_params(twin), "wpe.weight")), table,
-               sizeof *table * config.context * config.width);
+    tg_real *rows = tg_param_edit(tg_params_find(tg_transformer_params(twin), "wpe.weight"));
+    if (table)
+        memcpy(rows, table, sizeof *table * config.context * config.width);
+    else
+        tg_error_set(error, TG_NO_MEMORY, "out of memory");
     tg_tape_free(tape);
     return twin;
 }
