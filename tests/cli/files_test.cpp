@@ -42,6 +42,7 @@ TEST_F(FileCommands, ExportKeepsTheScoreAndReplacesOnlyWhenForced) {
     ASSERT_TRUE(ended(tapegrad("export m.gz out"), 0));
     EXPECT_EQ(tapegrad("eval out --json").number("loss"), tapegrad("eval m.gz --json").number("loss"));
     EXPECT_TRUE(ended(tapegrad("inspect out"), 0));
+    EXPECT_TRUE(ended(tapegrad("train --resume out"), 1, "--init starts one"));
     EXPECT_TRUE(contains(tapegrad("export m.gz out").err, "--force"));
     EXPECT_TRUE(ended(tapegrad("export m.gz out --force"), 0));
 }

@@ -30,7 +30,8 @@ bool train_choose_files(cli_context *cli, const train_request *request, train_fi
         cli_usage_error(cli, "--log and the checkpoint are one file");
     if (!own) cli_may_replace(cli, files->checkpoint);
     if (request->log && !request->resume) cli_may_replace(cli, request->log);
-    return tg_check_writable(files->checkpoint, &cli->error);
+    /* A run's own checkpoint is tried once it has been read, since it may prove to hold no run. */
+    return own ? !tg_failed(&cli->error) : tg_check_writable(files->checkpoint, &cli->error);
 }
 
 typedef struct log_row {
@@ -69,6 +70,7 @@ bool train_open_files(cli_context *cli, const train_request *request, train_file
     for (int i = 0; i < 2; i++)
         if (cli_same_file(inputs[i], files->checkpoint) || cli_same_file(inputs[i], request->log))
             return cli_usage_error(cli, "%s is the run's data, so it cannot be -o or --log", inputs[i]);
+    if (request->resume && !tg_check_writable(files->checkpoint, &cli->error)) return false;
     if (!request->log) return true;
     if (cli_same_file(request->log, request->init) || cli_same_file(request->log, request->resume))
         return cli_usage_error(cli, "%s is the run's model, so it cannot be --log", request->log);
