@@ -220,6 +220,10 @@ static bool check_row(const tg_row *row, const layout *found, const char *name, 
     return true;
 }
 
+static bool has_outer_space(const char *value) {
+    return *value && (*value == ' ' || value[strlen(value) - 1] == ' ');
+}
+
 bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
     layout found = {.columns = {0, 1}, .width = 2};
     found.body.at = text;
@@ -231,6 +235,7 @@ bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
     if (!note_top(top, &found, reader, error)) return false;
 
     int64_t padded = 0;
+    int64_t spaced = 0;
     int64_t half_empty = 0;
     tg_row row;
     while (next_filled_row(&found.body, &row)) {
@@ -239,9 +244,11 @@ bool tg_read_pairs(char *text, tg_row_reader reader, tg_error *error) {
         const tg_field output = row.fields[found.columns[TG_OUTPUT]];
         const tg_example example = {tg_field_value(input), tg_field_value(output)};
         padded += input.padded + output.padded;
+        spaced += has_outer_space(example.input) + has_outer_space(example.output);
         half_empty += !*example.input || !*example.output;
         if (!reader.take(reader.user, example, row.line, error)) return false;
     }
     return tg_note_count(reader, "values whose outer spaces were removed", padded, error) &&
+           tg_note_count(reader, "values whose quotes keep their outer spaces", spaced, error) &&
            tg_note_count(reader, "examples with an empty input or output", half_empty, error);
 }

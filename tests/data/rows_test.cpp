@@ -41,6 +41,8 @@ TEST_F(Data, NoPairIsDroppedOrCutSilently) {
     for (const char *part :
          {"line 1 is taken as a title", "line 3 is taken as a header", "spaces were removed: 1"})
         EXPECT_NE(note.find(part), std::string::npos) << note;
+    EXPECT_NE(strstr(info(whole(TG_FORMAT_PAIRS, "\"a, b \",c\n")).note, "keep their outer spaces: 1"),
+              nullptr);
 }
 
 TEST_F(Data, AHeaderOfOtherNamesIsKnownByWhatStandsUnderIt) {
