@@ -8,9 +8,9 @@
 #define CUBIC ((tg_real)(M_2_SQRTPI * M_SQRT2 * 0.044715))
 enum { SATURATION = 30 }; /* past this s is exactly 0 or 1, so bounding x only keeps x^3 finite */
 
-INLINE vec gate(vec x) {
+INLINE vec inverse_gate(vec x) {
     const vec minus_z = x * (x * x * -CUBIC - LINEAR);
-    return 1 / (1 + exp_no_overflow(vec_min(splat((tg_real)((EXPONENT_BIAS + 1) * M_LN2)), minus_z)));
+    return 1 + exp_no_overflow(vec_min(splat((tg_real)((EXPONENT_BIAS + 1) * M_LN2)), minus_z));
 }
 
 static void gelu_range(const void *context, int64_t begin, int64_t end, int thread) {
@@ -18,7 +18,7 @@ static void gelu_range(const void *context, int64_t begin, int64_t end, int thre
     const tg_activation_job job = *(const tg_activation_job *)context;
     FOR_VECTORS(i, n, begin, end, {
         const vec x = vec_max(splat(-SATURATION), load(job.x + i, n));
-        store(job.y + i, x * gate(x), n);
+        store(job.y + i, x / inverse_gate(x), n);
     });
 }
 
@@ -28,7 +28,7 @@ static void gelu_backward_range(const void *context, int64_t begin, int64_t end,
     const tg_activation_job job = *(const tg_activation_job *)context;
     FOR_VECTORS(i, n, begin, end, {
         const vec x = vec_min(splat(SATURATION), vec_max(splat(-SATURATION), load(job.x + i, n)));
-        const vec s = gate(x);
+        const vec s = 1 / inverse_gate(x);
         const vec slope = (s - s * s) * (x * (x * x * (3 * CUBIC) + LINEAR)) + s;
         deposit(job.y + i, load(job.upstream + i, n) * slope, n, job.accumulate);
     });

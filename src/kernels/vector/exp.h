@@ -38,10 +38,12 @@ INLINE vec reduce_by_ln2(vec x, vec *rounded) {
 /* 2^n from n + ROUNDER, for -EXPONENT_BIAS <= n <= EXPONENT_BIAS. The lowest n gives 0. */
 INLINE vec power_of_two(vec rounded) { return (vec)(((uvec)rounded + EXPONENT_BIAS) << MANTISSA_BITS); }
 
-/* exp(x) for x up to 88 (709 in float64). Underflow and -inf give exactly 0; NaN gives NaN. */
+/* exp(x) for x up to 88 (709 in float64). Underflow and -inf give exactly 0; NaN gives NaN. ln 2 is in one
+ * part, which adds no more error than rounding x did: enough for softmax and GELU, whose x is computed. */
 INLINE vec exp_no_overflow(vec x) {
-    vec rounded;
-    const vec r = reduce_by_ln2(vec_max(splat((tg_real)(-EXPONENT_BIAS * M_LN2)), x), &rounded);
+    x = vec_max(splat((tg_real)(-EXPONENT_BIAS * M_LN2)), x);
+    const vec rounded = x * (tg_real)M_LOG2E + ROUNDER;
+    const vec r = x - (rounded - ROUNDER) * (tg_real)M_LN2;
     return (expm1_over_r(r) * r + 1) * power_of_two(rounded);
 }
 
