@@ -40,7 +40,7 @@ static void *map_huge_pages(size_t size) {
 static arena_block *new_block(size_t least_size) {
     const bool small = least_size <= SMALL_BLOCK;
     const size_t size = small ? SMALL_BLOCK : round_up((int64_t)least_size, HUGE_PAGE);
-    arena_block *block = small ? aligned_alloc(CACHE_LINE, size) : map_huge_pages(size);
+    arena_block *block = small ? malloc(size) : map_huge_pages(size);
     if (!block) return NULL;
     *block = (arena_block){.size = size};
     poison(block);
@@ -49,7 +49,7 @@ static arena_block *new_block(size_t least_size) {
 
 /* Moves on to the next block with room for `bytes`, adding one if there is none. */
 static bool advance(tg_arena *arena, size_t bytes) {
-    const size_t needed = CACHE_LINE + bytes;
+    const size_t needed = bytes + 2L * CACHE_LINE; /* with the header, and a line for aligning */
     arena_block **link = arena->current ? &arena->current->next : &arena->first;
     while (*link && (*link)->size < needed) link = &(*link)->next;
     if (!*link) {
@@ -59,7 +59,7 @@ static bool advance(tg_arena *arena, size_t bytes) {
         arena->capacity += (*link)->size;
     }
     arena->current = *link;
-    arena->used = CACHE_LINE;
+    arena->used = CACHE_LINE + -(uintptr_t)arena->current % CACHE_LINE;
     return true;
 }
 

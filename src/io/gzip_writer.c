@@ -11,7 +11,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { PIECE_SIZE = 1 << 17, PIECES_PER_THREAD = 8, MAX_THREADS = 32 };
+enum { PIECE_SIZE = 1 << 17, PIECES_PER_THREAD = 4, MAX_THREADS = 32 };
 
 typedef struct piece {
     Bytef in[PIECE_SIZE];

@@ -26,7 +26,6 @@ extern "C" {
 void *__real_malloc(size_t);
 void *__real_calloc(size_t, size_t);
 void *__real_realloc(void *, size_t);
-void *__real_aligned_alloc(size_t, size_t);
 void *__real_mmap(void *, size_t, int, int, int, off_t);
 void __real_free(void *);
 int __real_deflateInit2_(z_streamp, int, int, int, int, int, const char *, int);
@@ -40,9 +39,6 @@ void *__wrap_malloc(size_t size) {
 }
 void *__wrap_calloc(size_t count, size_t size) {
     return strikes(Fault::allocation) ? nullptr : counted(__real_calloc(count, size));
-}
-void *__wrap_aligned_alloc(size_t alignment, size_t size) {
-    return strikes(Fault::allocation) ? nullptr : counted(__real_aligned_alloc(alignment, size));
 }
 void *__wrap_mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
     return strikes(Fault::allocation) ? MAP_FAILED
