@@ -55,6 +55,14 @@ static void check_product(int64_t m, int64_t n, int64_t k, tg_random *random) {
         }
         EXPECT_TRUE(close(results[0], wanted, 4 * EPSILON, double(k) / 4 + 1)) << isa;
         EXPECT_TRUE(close(results[1], results[0])) << isa;
+
+        Reals alone = before; // a row has the same bits without the others, which generation relies on
+        p.c = alone.data();
+        const tg_product first_row = product_part(&p, 0, 1, 0, n);
+        tg_choose_kernels(nullptr)->matmul->multiply(1, &first_row, scratch);
+        EXPECT_TRUE(
+            close(Values(alone.begin(), alone.begin() + n), Values(results[0].begin(), results[0].begin() + n)))
+            << isa;
     }
     setenv("TAPEGRAD_ISA", usual_isa.c_str(), 1);
 }
@@ -70,6 +78,7 @@ TEST(MatmulKernel, IsRightAcrossItsBlocks) {
     tg_random random = tg_random_new(2, 0);
     for (int i = 0; i < 3; i++) {
         check_product(21, 53, 1100, &random);
+        check_product(3, 53, 1100, &random);
         check_product(4200, 17, 3, &random);
         check_product(19, 700, 400, &random);
     }

@@ -9,6 +9,7 @@
 enum {
     MOST_DEPTH = 16 * VECTOR_REGISTERS, /* of a panel, so that it stays in a near cache */
     BLOCK_ELEMENTS = 1 << 20,
+    FEW_ROWS = 2 * TILE_ROWS,
     /* b is read in place if its rows span at most this. A panel of whole lines can stream from the
      * second-level cache; a narrower one wastes part of each line, so it must fit the first. */
     IN_PLACE_SPAN = LANES == LINE ? 1 << 18 : 1 << 13,
@@ -26,7 +27,11 @@ static lookahead panel_lines(const tg_product *p, int64_t j) {
 }
 
 static void multiply_block(const tg_product *p, tg_real *scratch) {
-    const bool in_place = p->b.column == 1 && (p->k * p->b.row <= IN_PLACE_SPAN || p->m <= 2L * TILE_ROWS);
+    if (p->m == 1 && p->b.row == 1) {
+        multiply_row(p);
+        return;
+    }
+    const bool in_place = p->b.column == 1 && (p->k * p->b.row <= IN_PLACE_SPAN || p->m <= FEW_ROWS);
     for (int64_t j = 0; j < p->n;) {
         tg_product panel = product_part(p, 0, p->m, j, next_panel_width(p->n - j));
         if (!in_place || panel.n % LANES != 0) {
@@ -40,24 +45,29 @@ static void multiply_block(const tg_product *p, tg_real *scratch) {
     }
 }
 
-static void multiply_rectangle(const tg_product *p, tg_real *scratch) {
-    /* The depth depends on k alone, because it decides where sums are rounded. */
-    const int64_t depth =
-        p->k <= MOST_DEPTH ? p->k : round_up(ceil_div(p->k, ceil_div(p->k, MOST_DEPTH)), LINE);
-    const int64_t height = BLOCK_ELEMENTS / MOST_DEPTH;
-    for (int64_t i = 0; i < p->m; i += height) {
-        tg_product block = product_part(p, i, height, 0, p->n);
-        int64_t done = 0;
-        do { /* once even if k is 0, to write the bias */
-            block.k = min64(depth, p->k - done);
-            block.a = submatrix(p->a, i, done);
-            block.b = submatrix(p->b, done, 0);
-            multiply_block(&block, scratch);
-            block.bias = NULL;
-            block.accumulate = true;
-            done += depth;
-        } while (done < p->k);
+/* The depth of a slice depends on k alone, because it decides where sums are rounded. */
+static void multiply_in_slices(tg_product block, tg_real *scratch) {
+    const int64_t k = block.k;
+    const int64_t depth = k <= MOST_DEPTH ? k : round_up(ceil_div(k, ceil_div(k, MOST_DEPTH)), LINE);
+    for (int64_t left = k;; left -= depth) { /* once even if k is 0, to write the bias */
+        block.k = min64(depth, left);
+        multiply_block(&block, scratch);
+        if (left <= depth) return;
+        block.a = submatrix(block.a, 0, depth);
+        block.b = submatrix(block.b, depth, 0);
+        block.bias = NULL;
+        block.accumulate = true;
     }
+}
+
+static void multiply_rectangle(const tg_product *p, tg_real *scratch) {
+    const int64_t height = BLOCK_ELEMENTS / MOST_DEPTH;
+    /* Few rows wait on b. If its columns are contiguous, a few whole ones at a time read it in order. */
+    const bool in_order = p->m <= FEW_ROWS && p->b.row == 1 && p->k > MOST_DEPTH;
+    const int64_t width = in_order ? LANES : p->n;
+    for (int64_t i = 0; i < p->m; i += height)
+        for (int64_t j = 0; j < p->n; j += width)
+            multiply_in_slices(product_part(p, i, height, j, width), scratch);
 }
 
 typedef struct {

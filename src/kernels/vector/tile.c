@@ -103,15 +103,34 @@ void multiply_packed(const tg_product *product) {
     }
 }
 
-/* Up to LANES x LANES elements of a matrix whose columns are contiguous. */
-INLINE void pack_square(tg_real *packed, int64_t packed_row, tg_matrix x, int rows, int columns) {
-    vec square[LANES];
+/* The rows of up to LANES x LANES elements of a matrix whose columns are contiguous. */
+INLINE void load_square(vec square[LANES], tg_matrix x, int rows, int columns) {
     UNROLL
     for (int j = 0; j < LANES; j++) {
         square[j] = j < columns ? load(x.data + j * x.column, rows) : splat(0);
         prefetch(x.data + (j + PANEL_WIDTH) * x.column);
     }
     transpose_square(square);
+}
+
+void multiply_row(const tg_product *product) {
+    const tg_product p = *product;
+    FOR_VECTORS(j, width, 0, p.n, {
+        vec sum = p.bias ? load(p.bias + j, width) : splat(0);
+        FOR_VECTORS(k, height, 0, p.k, {
+            vec square[LANES];
+            load_square(square, submatrix(p.b, k, j), height, width);
+            UNROLL
+            for (int i = 0; i < LANES; i++)
+                if (i < height) sum += p.a.data[(k + i) * p.a.column] * square[i];
+        });
+        deposit(p.c + j, sum, width, p.accumulate);
+    });
+}
+
+INLINE void pack_square(tg_real *packed, int64_t packed_row, tg_matrix x, int rows, int columns) {
+    vec square[LANES];
+    load_square(square, x, rows, columns);
     UNROLL
     for (int i = 0; i < LANES; i++)
         if (i < rows) store(packed + i * packed_row, square[i], LANES);

@@ -7,6 +7,7 @@
 
 #define pack_matrix PER_ISA(tg_pack_matrix)
 #define multiply_packed PER_ISA(tg_multiply_packed)
+#define multiply_row PER_ISA(tg_multiply_row)
 #define multiply_panel PER_ISA(tg_multiply_panel)
 
 /* A tile of c stays in registers: 8 rows of 3 vectors where there are 32 registers, 4 rows of 3 in 16. */
@@ -25,6 +26,9 @@ void pack_matrix(tg_real *packed, int64_t packed_row, tg_matrix x, int64_t rows,
  * be contiguous and readable to a whole number of vectors, as pack_matrix leaves them. Each element is one
  * chain of multiply-adds in the order of k. Nothing outside c [m, n] is written. */
 void multiply_packed(const tg_product *product);
+
+/* The same bits for m = 1 and a `b` whose columns are contiguous. One row would not repay packing. */
+void multiply_row(const tg_product *product);
 
 /* Memory to bring into cache during a product. Tile t < tiles asks for data[t * tile_step + k * k_step] at
  * step k. All zeros asks for nothing. */
