@@ -50,15 +50,26 @@ typedef struct {
     tg_real *matmul_scratch, *squares;
 } workspace;
 
-static void multiply(const workspace *w, tg_real *c, tg_matrix a, tg_matrix b, int64_t m, int64_t n,
-                     int64_t k) {
-    const tg_product product = {.m = m, .n = n, .k = k, .a = a, .b = b, .c = c, .c_row = n};
+static void multiply(const workspace *w, tg_product product) {
     w->kernels->matmul->multiply(tg_threads_for_products(w->threads, tg_product_work(&product)), &product,
                                  w->matmul_scratch);
 }
 
+/* c [side, side] = a b, known to be symmetric: strips of columns down to the diagonal, and their mirror. */
+static void multiply_symmetric(const workspace *w, tg_real *c, tg_matrix a, tg_matrix b, int64_t k) {
+    enum { STRIP = 48 }; /* whole panels of the matmul, on every instruction set */
+    const int64_t side = w->side;
+    const tg_product whole = {.m = side, .n = side, .k = k, .a = a, .b = b, .c = c, .c_row = side};
+    for (int64_t first = 0; first < side; first += STRIP) {
+        multiply(w, product_part(&whole, 0, first + STRIP, first, STRIP));
+        for (int64_t j = first; j < min64(first + STRIP, side); j++)
+            for (int64_t i = 0; i < first; i++) c[j * side + i] = c[i * side + j];
+    }
+}
+
+/* Every square here is a polynomial in G, so all are symmetric and so are their products. */
 static void multiply_squares(const workspace *w, tg_real *c, const tg_real *a, const tg_real *b) {
-    multiply(w, c, row_major(a, w->side), row_major(b, w->side), w->side, w->side, w->side);
+    multiply_symmetric(w, c, row_major(a, w->side), row_major(b, w->side), w->side);
 }
 
 /* y = x after `steps` Newton-Schulz steps x = P x, where P = a + b G + c G^2 and G = x x^T. A step turns G
@@ -71,7 +82,7 @@ static void newton_schulz(const workspace *w, tg_real *y, const tg_real *x, int 
     const bool tall = w->rows > w->columns;
     const tg_matrix whole = row_major(x, w->columns), wide = tall ? transposed(whole) : whole;
 
-    multiply(w, g, wide, transposed(wide), side, side, max64(w->rows, w->columns));
+    multiply_symmetric(w, g, wide, transposed(wide), max64(w->rows, w->columns));
     for (int step = 1; step <= steps; step++) {
         multiply_squares(w, p, g, g);
         w->kernels->update->combine(p, (tg_term[]){{b, g}, {c, p}}, 2, side * side);
@@ -83,8 +94,9 @@ static void newton_schulz(const workspace *w, tg_real *y, const tg_real *x, int 
         if (step > 1) multiply_squares(w, spare, p, q);
         memcpy(q, step > 1 ? spare : p, side * side * sizeof *q);
     }
-    multiply(w, y, tall ? whole : row_major(q, side), tall ? row_major(q, side) : whole, w->rows, w->columns,
-             side);
+    const tg_matrix factor = row_major(q, side);
+    multiply(w, (tg_product){w->rows, w->columns, side, tall ? whole : factor, tall ? factor : whole, NULL, y,
+                             w->columns, false});
 }
 
 static void update_matrices(const void *context, int64_t begin, int64_t end, int thread) {

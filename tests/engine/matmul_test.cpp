@@ -60,8 +60,8 @@ static void check_product(int64_t m, int64_t n, int64_t k, tg_random *random) {
         p.c = alone.data();
         const tg_product first_row = product_part(&p, 0, 1, 0, n);
         tg_choose_kernels(nullptr)->matmul->multiply(1, &first_row, scratch);
-        EXPECT_TRUE(
-            close(Values(alone.begin(), alone.begin() + n), Values(results[0].begin(), results[0].begin() + n)))
+        EXPECT_TRUE(close(Values(alone.begin(), alone.begin() + n),
+                          Values(results[0].begin(), results[0].begin() + n)))
             << isa;
     }
     setenv("TAPEGRAD_ISA", usual_isa.c_str(), 1);

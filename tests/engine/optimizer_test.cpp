@@ -1,6 +1,8 @@
 // Optimisers and schedules, on cases small enough to work out by hand.
 #include "engine/owners.h"
 
+#include <numeric>
+
 // One update in which every element of `w` has this gradient.
 static bool step_with(tg_optimizer *optimizer, const tg_param *w, double gradient,
                       tg_error *error = nullptr) {
@@ -30,6 +32,46 @@ TEST(Optimizers, AdamWsEpsilonIsOutsideTheRoot) {
     const tg_param *w = filled(params, 1, 0);
     ASSERT_TRUE(step_with(Optimizer(tg_optimizer_new(params, tg_adamw(1), nullptr)), w, 1e-8));
     EXPECT_TRUE(close(values_of(w), {-0.5}, 8 * EPSILON));
+}
+
+// Five steps of x = a x + b G x + c G G x with G = x x^T, from x [rows, columns] over its norm.
+static Values naive_newton_schulz(Values x, int64_t rows, int64_t columns) {
+    const double norm = std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0));
+    for (double &value : x) value /= norm;
+    for (int step = 0; step < 5; step++) {
+        Values gram(rows * rows);
+        for (int64_t i = 0; i < rows * rows; i++)
+            gram[i] = std::inner_product(&x[i / rows * columns], &x[i / rows * columns] + columns,
+                                         &x[i % rows * columns], 0.0);
+        const auto times_gram = [&](const Values &y) {
+            Values product(y.size());
+            for (int64_t i = 0; i < rows * rows; i++)
+                for (int64_t j = 0; j < columns; j++)
+                    product[i / rows * columns + j] += gram[i] * y[i % rows * columns + j];
+            return product;
+        };
+        const Values once = times_gram(x), twice = times_gram(once);
+        for (size_t i = 0; i < x.size(); i++) x[i] = 3.4445 * x[i] - 4.7750 * once[i] + 2.0315 * twice[i];
+    }
+    return x;
+}
+
+TEST(Optimizers, MuonOrthogonalisesGradientsOfAnyShapeAndRank) {
+    for (const auto &[in, out, rank] : {std::tuple{5, 3, 3}, {101, 101, 101}, {67, 130, 2}, {130, 67, 40}}) {
+        const Params params(tg_params_new(0));
+        const tg_param *w = tg_param_set_role(
+            tg_param_new(params, TG_SHAPE(in, out), tg_init_constant(0), "w"), TG_ROLE_MATRIX);
+        const Tape tape;
+        const tg_tensor gradient =
+            tg_matmul(tg_normal(tape, TG_SHAPE(in, rank), 0, 1), tg_normal(tape, TG_SHAPE(rank, out), 0, 1));
+        Values wanted = naive_newton_schulz(values_of(gradient), in, out);
+        for (double &value : wanted) value *= -std::sqrt(std::max(1.0, double(out) / in));
+        tg_backward(tg_sum(tg_mul(tg_use(tape, w), gradient)));
+        ASSERT_TRUE(
+            tg_optimizer_step(Optimizer(tg_optimizer_new(params, tg_muon(1), nullptr)), tape, nullptr));
+        // The steps multiply a rounding error by up to a^5 = 485.
+        EXPECT_TRUE(close(values_of(w), wanted, 485 * EPSILON, 1)) << in << " x " << out;
+    }
 }
 
 TEST(Optimizers, HugeGradientsAreClippedAndNonFiniteOnesRefused) {
