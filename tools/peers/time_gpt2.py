@@ -71,9 +71,13 @@ def main() -> None:
         print(f"{job:36}{ours:8.3f} s{theirs:8.3f} s{theirs / ours:7.2f}x", flush=True)
 
     @torch.no_grad()
-    def score() -> None:
+    def score(scorer: torch.nn.Module = model) -> None:
         for window in ids.split(1024, 1):
-            model(window, labels=window)
+            scorer(window, labels=window)
+
+    def load_and_score() -> None:
+        AutoTokenizer.from_pretrained(folder)(text)
+        score(AutoModelForCausalLM.from_pretrained(folder))
 
     def generate() -> None:
         model.generate(
@@ -83,7 +87,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "text").write_text(text)
         ours = process_seconds(program, "eval", folder, "--text", f"{scratch}/text")
-        show(f"score {ids.numel()} tokens", ours, median_seconds(score, 0))
+        show(f"load and score {ids.numel()} tokens", ours, median_seconds(load_and_score, 0))
+        show("the same, the peer already loaded", ours, median_seconds(score, 0))
         ours = float(run(args.build / "time_interfaces", "generate", str(TOKENS), folder).stdout)
         show(f"generate {TOKENS} tokens", ours, median_seconds(generate, 0))
         if args.llama_bench:
