@@ -29,7 +29,7 @@ static void restart_with_short_spin(char **argv) {
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         if (getenv(settings[i])) return;
     const char *program = (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
-    if (program && setenv("GOMP_SPINCOUNT", "3000", 1) == 0 && setenv("KMP_BLOCKTIME", "1", 0) == 0)
+    if (program && setenv("GOMP_SPINCOUNT", "2000", 1) == 0 && setenv("KMP_BLOCKTIME", "1", 0) == 0)
         (void)execv(program, argv); /* if it fails, carry on as we are */
 #else
     (void)argv;
