@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 
 enum {
-    BYTE_ORDER_MARK = 0xfeff,
     MAX_RUN = 256, /* bytes normalised at once, since ordering accents takes quadratic time */
     EXPANSION = 4, /* a character decomposes into at most this many */
     READ_SIZE = 1 << 20,
@@ -74,7 +73,7 @@ static const char *skip_plain(const char *at, const char *end) {
 }
 
 /* Copies the stable text ahead, and composes the run of other characters that follows it together with the
- * last stable one. It stops before a CR, a NUL, a byte-order mark or a byte that is not UTF-8. */
+ * last stable one. It stops before a CR, a NUL or a byte that is not UTF-8. */
 static bool clean_stretch(cleaner *c, tg_error *error) {
     char *const data = c->text->data;
     const char *const start = data + c->read;
@@ -87,7 +86,7 @@ static bool clean_stretch(cleaner *c, tg_error *error) {
         if (plain > at) at = plain - 1;
         int32_t code = 0;
         const int size = next_character(at, end, &code);
-        if (size < 0 || code == 0 || code == '\r' || (code == BYTE_ORDER_MARK && at > start)) break;
+        if (size < 0 || code == 0 || code == '\r') break;
         const bool stable = is_stable(c, at, size, code);
         if (stable && changing) break;
         if (stable) run = at;
@@ -111,7 +110,26 @@ static bool refuse_byte(const cleaner *c, const char *name, tg_error *error) {
                         name, line, data[c->read]);
 }
 
+/* Anywhere, since files get joined and fields get quoted with their mark. One before a continuation byte
+ * stays, so that broken bytes cannot close up into a character. */
+static void drop_byte_order_marks(tg_buffer *text) {
+    char *const data = text->data;
+    const char *const first = text->size > 0 ? memchr(data, 0xef, text->size) : NULL;
+    if (!first) return;
+    size_t written = first - data;
+    for (size_t read = written; read < text->size;) {
+        const size_t left = text->size - read;
+        if (left >= 3 && memcmp(data + read, "\xef\xbb\xbf", 3) == 0 &&
+            (left == 3 || (data[read + 3] & 0xc0) != 0x80))
+            read += 3;
+        else
+            data[written++] = data[read++];
+    }
+    text->size = written;
+}
+
 bool tg_clean_text(tg_buffer *text, const char *name, tg_error *error) {
+    drop_byte_order_marks(text);
     cleaner c = {.text = text, .stability = tg_allocate(COMMON_CODES, 1, error)};
     bool ok = c.stability != NULL;
     while (ok && c.read < text->size) {
@@ -123,8 +141,6 @@ bool tg_clean_text(tg_buffer *text, const char *name, tg_error *error) {
         } else if (code == '\r') {
             c.read += c.read + 1 < text->size && data[c.read + 1] == '\n' ? 2 : 1;
             data[c.written++] = '\n';
-        } else if (code == BYTE_ORDER_MARK && (c.written == 0 || data[c.written - 1] == '\n')) {
-            c.read += size; /* at the start of any line, since files get joined */
         } else {
             ok = clean_stretch(&c, error);
         }

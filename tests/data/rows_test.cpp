@@ -16,6 +16,8 @@ TEST_F(Data, PairsAsPeopleSaveThemEqualTheCleanFile) {
         "Output;Input\nrouge;red\n\"eh; bien\";well, then\ndis;say \"hi\"\n",
         ",source,target,notes\n0,red,rouge,\n1, \"well, then\",eh; bien,ok\n2,say \"hi\",dis,\n",
         csv,
+        "\"\ufeffinput\",output\n" + csv, // saved again by a program that took the mark for text
+        "\"\ufeffred\"" + csv.substr(3),
         "sep=,\n" + csv,
         "Words,\n,\n\"Question\",ANSWER \n" + csv + ",\n",
         "Words, in French\ninput,output\n" + csv,

@@ -19,7 +19,8 @@ TEST_F(Data, TextAsPeopleSaveItEqualsTheCleanFile) {
     const Dataset clean = load(TG_FORMAT_TEXT, "caf\u00e9 one\n\ntwo \uac01\n");
     for (const char *variant :
          {"\ufeffcaf\u00e9 one\n\n\ufefftwo \uac01\n", "caf\u00e9 one\r\n\r\ntwo \uac01\r\n",
-          "caf\u00e9 one\r\rtwo \uac01\r", "cafe\u0301 one\r\n\ntwo \u1100\u1161\u11a8\n"}) {
+          "caf\u00e9 one\r\rtwo \uac01\r", "cafe\u0301 one\r\n\ntwo \u1100\u1161\u11a8\n",
+          "cafe\ufeff\u0301 \ufeff\ufeffone\r\ufeff\n\ntwo \uac01\n\ufeff"}) {
         const Dataset data = load(TG_FORMAT_TEXT, variant);
         EXPECT_EQ(info(data).fingerprint, info(clean).fingerprint) << variant;
         EXPECT_EQ(take(tg_tokenizer_to_json(tokens(data), &error)),
@@ -40,7 +41,7 @@ TEST_F(Data, CleaningAgreesWithNormalisingTheWholeText) {
 }
 
 TEST_F(Data, BytesThatAreNotTextGiveTheLine) {
-    for (const char *bad : {"\xe9t", "\xc0\xaf", "\xed\xa0\x80", "\xe2\x82"}) {
+    for (const char *bad : {"\xe9t", "\xc0\xaf", "\xed\xa0\x80", "\xe2\x82", "\xc3\xef\xbb\xbf\xa9"}) {
         load(TG_FORMAT_TEXT, std::string("one\r\ntwo, which is long\rca") + bad);
         EXPECT_TRUE(refused("line 3: byte 0x"));
     }
