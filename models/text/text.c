@@ -114,16 +114,19 @@ static bool refuse_byte(const cleaner *c, const char *name, tg_error *error) {
  * stays, so that broken bytes cannot close up into a character. */
 static void drop_byte_order_marks(tg_buffer *text) {
     char *const data = text->data;
-    const char *const first = text->size > 0 ? memchr(data, 0xef, text->size) : NULL;
-    if (!first) return;
-    size_t written = first - data;
-    for (size_t read = written; read < text->size;) {
+    size_t written = 0;
+    for (size_t read = 0; read < text->size;) {
+        const char *const at = data + read;
         const size_t left = text->size - read;
-        if (left >= 3 && memcmp(data + read, "\xef\xbb\xbf", 3) == 0 &&
-            (left == 3 || (data[read + 3] & 0xc0) != 0x80))
+        if (left >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0 && (left == 3 || (at[3] & 0xc0) != 0x80)) {
             read += 3;
-        else
-            data[written++] = data[read++];
+            continue;
+        }
+        const char *const next = memchr(at + 1, 0xef, left - 1);
+        const size_t kept = next ? (size_t)(next - at) : left;
+        if (written < read) memmove(data + written, at, kept);
+        read += kept;
+        written += kept;
     }
     text->size = written;
 }
