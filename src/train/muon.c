@@ -50,21 +50,37 @@ typedef struct {
     tg_real *matmul_scratch, *squares;
 } workspace;
 
-static void multiply(const workspace *w, tg_product product) {
-    w->kernels->matmul->multiply(tg_threads_for_products(w->threads, tg_product_work(&product)), &product,
-                                 w->matmul_scratch);
+static int threads_for(const workspace *w, const tg_product *product) {
+    return tg_threads_for_products(w->threads, tg_product_work(product));
 }
 
-/* c [side, side] = a b, known to be symmetric: strips of columns down to the diagonal, and their mirror. */
-static void multiply_symmetric(const workspace *w, tg_real *c, tg_matrix a, tg_matrix b, int64_t k) {
-    enum { STRIP = 48 }; /* whole panels of the matmul, on every instruction set */
-    const int64_t side = w->side;
-    const tg_product whole = {.m = side, .n = side, .k = k, .a = a, .b = b, .c = c, .c_row = side};
-    for (int64_t first = 0; first < side; first += STRIP) {
-        multiply(w, product_part(&whole, 0, first + STRIP, first, STRIP));
-        for (int64_t j = first; j < min64(first + STRIP, side); j++)
+enum { STRIP = 48 }; /* columns: whole panels of the matmul, on every instruction set */
+
+typedef struct {
+    const workspace *w;
+    tg_product whole;
+} symmetric_product;
+
+/* Strips of columns down to the diagonal, and their mirror images. The tallest go first. */
+static void multiply_strips(const void *context, int64_t begin, int64_t end, int thread) {
+    const symmetric_product *job = context;
+    const int64_t side = job->w->side;
+    tg_real *c = job->whole.c;
+    for (int64_t strip = begin; strip < end; strip++) {
+        const int64_t first = round_up(side, STRIP) - (strip + 1) * STRIP;
+        const tg_product part = product_part(&job->whole, 0, first + STRIP, first, STRIP);
+        job->w->kernels->matmul->multiply(1, &part,
+                                          job->w->matmul_scratch + (int64_t)thread * TG_MATMUL_SCRATCH);
+        for (int64_t j = first; j < first + part.n; j++)
             for (int64_t i = 0; i < first; i++) c[j * side + i] = c[i * side + j];
     }
+}
+
+/* c [side, side] = a b, known to be symmetric. */
+static void multiply_symmetric(const workspace *w, tg_real *c, tg_matrix a, tg_matrix b, int64_t k) {
+    const symmetric_product job = {
+        w, {.m = w->side, .n = w->side, .k = k, .a = a, .b = b, .c = c, .c_row = w->side}};
+    tg_parallel_tasks(threads_for(w, &job.whole), ceil_div(w->side, STRIP), multiply_strips, &job);
 }
 
 /* Every square here is a polynomial in G, so all are symmetric and so are their products. */
@@ -95,8 +111,14 @@ static void newton_schulz(const workspace *w, tg_real *y, const tg_real *x, int 
         memcpy(q, step > 1 ? spare : p, side * side * sizeof *q);
     }
     const tg_matrix factor = row_major(q, side);
-    multiply(w, (tg_product){w->rows, w->columns, side, tall ? whole : factor, tall ? factor : whole, NULL, y,
-                             w->columns, false});
+    const tg_product last = {.m = w->rows,
+                             .n = w->columns,
+                             .k = side,
+                             .a = tall ? whole : factor,
+                             .b = tall ? factor : whole,
+                             .c = y,
+                             .c_row = w->columns};
+    w->kernels->matmul->multiply(threads_for(w, &last), &last, w->matmul_scratch);
 }
 
 static void update_matrices(const void *context, int64_t begin, int64_t end, int thread) {

@@ -74,6 +74,21 @@ TEST(Optimizers, MuonOrthogonalisesGradientsOfAnyShapeAndRank) {
     }
 }
 
+TEST(Optimizers, ThreadsThatShareOneMatrixGiveMuonTheSameBits) {
+    const auto updated = [](int threads) {
+        const Threads scope(threads);
+        const Params params(tg_params_new(0));
+        const tg_param *w = tg_param_set_role(
+            tg_param_new(params, TG_SHAPE(150, 170), tg_init_normal(1), "w"), TG_ROLE_MATRIX);
+        const Tape tape;
+        tg_backward(tg_sum(tg_sin(tg_use(tape, w))));
+        EXPECT_TRUE(
+            tg_optimizer_step(Optimizer(tg_optimizer_new(params, tg_muon(1), nullptr)), tape, nullptr));
+        return values_of(w);
+    };
+    EXPECT_TRUE(close(updated(3), updated(1)));
+}
+
 TEST(Optimizers, HugeGradientsAreClippedAndNonFiniteOnesRefused) {
     const Params params(tg_params_new(0));
     const tg_param *w = filled(params, 100, 0);
